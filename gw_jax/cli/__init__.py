@@ -1,0 +1,1 @@
+"""The `gw-jax` command: arguments and printing only."""

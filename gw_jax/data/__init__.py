@@ -1,0 +1,1 @@
+"""From files to packed arrays. Nothing here starts a JAX backend on import."""

@@ -1,0 +1,1 @@
+"""Whole experiments: stages, the run folder, evaluation, benchmarks and the report."""

@@ -1,0 +1,1 @@
+"""Losses, update steps and the host loop that drives them."""
