@@ -1,0 +1,72 @@
+"""Packed games back as records in the official list layout."""
+
+import gzip
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from gw_jax.data.categories import CATEGORY_NAMES
+from gw_jax.data.packed import ANSWERS, STATUSES, Games, Scenes
+from gw_jax.data.store import atomic
+
+
+def game_records(games: Games) -> Iterator[dict[str, Any]]:
+    """Records that parse back to the same games. Masks are not kept, so `area` is the box's."""
+    scenes = games.scenes
+    sizes, boxes = _decimals(scenes.image_sizes), _decimals(scenes.boxes)
+    turns = list(zip(games.questions.tolist(), games.answers.tolist(), strict=True))
+    targets = scenes.object_ids[games.target_rows].tolist()
+    for game, (start, stop) in enumerate(pairwise(games.offsets.tolist())):
+        scene = int(games.scene[game])
+        width, height = (int(side) if side.is_integer() else side for side in sizes[scene])
+        yield {
+            "id": int(games.ids[game]),
+            "status": STATUSES[games.status[game]],
+            "image": {
+                "id": int(scenes.image_ids[scene]),
+                "width": width,
+                "height": height,
+                "file_name": scenes.file_names[scene],
+            },
+            "object_id": targets[game],
+            "objects": _objects(scenes, scene, boxes),
+            "qas": [
+                {"question": games.texts[question], "answer": ANSWERS[answer]}
+                for question, answer in turns[start:stop]
+            ],
+        }
+
+
+def write_games(path: Path, games: Games) -> None:
+    """Write a `.jsonl` or `.jsonl.gz` file atomically. The same games give the same bytes."""
+    lines = b"".join(msgspec.json.encode(record) + b"\n" for record in game_records(games))
+    with atomic(path) as temporary:
+        temporary.write_bytes(gzip.compress(lines, 3, mtime=0) if path.suffix == ".gz" else lines)
+
+
+def _objects(scenes: Scenes, scene: int, boxes: list[list[float]]) -> list[dict[str, Any]]:
+    rows = slice(*scenes.offsets[scene : scene + 2].tolist())
+    return [
+        {
+            "id": number,
+            "category": CATEGORY_NAMES[category],
+            "category_id": category,
+            "bbox": list(box),
+            "area": round(box[2] * box[3], 2),
+        }
+        for number, category, box in zip(
+            scenes.object_ids[rows].tolist(),
+            scenes.categories[rows].tolist(),
+            boxes[rows],
+            strict=True,
+        )
+    ]
+
+
+def _decimals(values: np.ndarray) -> list[list[float]]:
+    """The shortest decimals that give these floats back: 21.08, not 21.079999923706055."""
+    return values.astype(str).astype(np.float64).tolist()

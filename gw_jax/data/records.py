@@ -1,0 +1,215 @@
+"""One game: from a line of JSON in either published layout to one checked, canonical form."""
+
+import json
+import unicodedata
+from collections.abc import Mapping
+from typing import Annotated, NamedTuple, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from gw_jax.data.categories import CATEGORY_NAMES, category_id
+from gw_jax.data.packed import ANSWERS, STATUSES
+from gw_jax.data.text import words
+
+MAX_OBJECTS = 1_000
+MAX_TURNS = 1_000
+MAX_WORDS = 256
+MAX_PIXELS = 1_000_000
+
+Id = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+Box = tuple[float, float, float, float]
+T = TypeVar("T")
+
+_ANSWERS = {name.lower(): index for index, name in enumerate(ANSWERS)}
+_ANSWERS["na"] = _ANSWERS["n/a"]
+_STATUSES = {name: index for index, name in enumerate(STATUSES)}
+
+
+class Object(NamedTuple):
+    id: int
+    category: int
+    box: Box
+
+
+class Scene(NamedTuple):
+    image_id: int
+    width: float
+    height: float
+    file_name: str
+    objects: tuple[Object, ...]
+
+
+class Game(NamedTuple):
+    id: int
+    scene: Scene
+    target: int  # index among the scene's objects
+    status: int  # index into STATUSES
+    turns: tuple[tuple[str, int], ...]  # question, index into ANSWERS
+
+
+class _Image(Struct, gc=False):
+    width: float
+    height: float
+    id: Id | None = None
+    file_name: str | None = None
+
+
+class _Object(Struct, gc=False):
+    category_id: int
+    bbox: Box
+    id: Id | None = None
+    object_id: Id | None = None
+    category: str | None = None
+
+
+class _Turn(Struct, gc=False):
+    question: str | None = None
+    answer: str | None = None
+    q: str | None = None
+    a: str | None = None
+
+
+class _Record(Struct, gc=False):
+    """The fields of both layouts. The decoder skips all others, segments included."""
+
+    object_id: Id
+    status: str
+    objects: list[_Object] | dict[Id, _Object]
+    qas: list[_Turn] | None = None
+    id: Id | None = None
+    image: _Image | None = None
+    dialogue_id: Id | None = None
+    picture: _Image | None = None
+    picture_id: Id | None = None
+
+
+def decode(text: str, schema: type[T]) -> T:
+    """JSON as `schema`, with numbers accepted as strings. Raises ValueError naming the field."""
+    try:
+        return msgspec.json.decode(text, type=schema, strict=False)
+    except msgspec.DecodeError:
+        # Python writes NaN and Infinity, which only `json` reads. They are harmless in a field
+        # that we skip, and in any other the checks can then say which value is wrong.
+        pass
+    except RecursionError:
+        raise ValueError("JSON nested too deeply") from None
+    try:
+        return msgspec.convert(json.loads(text), schema, strict=False)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"not valid JSON: {error.msg} (character {error.pos + 1})") from None
+    except RecursionError:
+        raise ValueError("JSON nested too deeply") from None
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from None
+
+
+def parse_game(line: str) -> Game:
+    """The game on one line. Raises ValueError naming the field and the cause."""
+    record = decode(line, _Record)
+    scene = _scene(record)
+    ids = [item.id for item in scene.objects]
+    if record.object_id not in ids:
+        raise ValueError(f"the target, `object_id` {record.object_id}, is not among the `objects`")
+    status = _choice(record.status, _STATUSES, "status")
+    if record.qas is None and STATUSES[status] != "incomplete":
+        raise ValueError("missing field `qas`")
+    turns = record.qas or []
+    if len(turns) > MAX_TURNS:
+        raise ValueError(f"`qas` has {len(turns)} questions; the limit is {MAX_TURNS}")
+    game_id = _either(record.dialogue_id, record.id, "`id` or `dialogue_id`")
+    return Game(game_id, scene, ids.index(record.object_id), status, tuple(map(_turn, turns)))
+
+
+def checked_scene(scene: Scene) -> Scene:
+    """The scene with its objects sorted by id. Raises ValueError if it cannot be played."""
+    _, width, height, _, objects = scene
+    if not (1 <= width <= MAX_PIXELS and 1 <= height <= MAX_PIXELS):
+        raise ValueError(
+            f"the image's `width` and `height` are {width} and {height}; "
+            f"they must be finite, from 1 to {MAX_PIXELS}"
+        )
+    if len(objects) > MAX_OBJECTS:
+        raise ValueError(f"the scene has {len(objects)} `objects`; the limit is {MAX_OBJECTS}")
+    seen = set()
+    for number, _, box in objects:
+        if number in seen:
+            raise ValueError(f"two `objects` have the id {number}")
+        seen.add(number)
+        x, y, w, h = box
+        if not is_box(box):
+            raise ValueError(f"object {number}: {not_a_box(box)}")
+        # Annotators' boxes overhang the edge at times; one that misses the image is a mistake.
+        if x > width or y > height or x + w < 0 or y + h < 0:
+            raise ValueError(
+                f"object {number}: `bbox` {list(box)} is outside the {width:g} x {height:g} image"
+            )
+    return scene._replace(objects=tuple(sorted(objects)))
+
+
+def is_box(box: Box) -> bool:
+    """Whether all four numbers are finite and in range, and the sides not negative."""
+    x, y, w, h = box
+    return abs(x) + abs(y) <= MAX_PIXELS and 0 <= w <= MAX_PIXELS and 0 <= h <= MAX_PIXELS
+
+
+def not_a_box(box: Box) -> str:
+    return (
+        f"`bbox` {list(box)} must be finite x, y, width and height, "
+        f"with no negative size, within {MAX_PIXELS} pixels"
+    )
+
+
+def _scene(record: _Record) -> Scene:
+    image = _either(record.image, record.picture, "`image` or `picture`")
+    image_id = _either(image.id, record.picture_id, "`image.id` or `picture_id`")
+    if isinstance(record.objects, dict):
+        objects = [_object(item, key) for key, item in record.objects.items()]
+    else:
+        objects = [_object(item, None) for item in record.objects]
+    name = image.file_name or ""
+    return checked_scene(Scene(image_id, image.width, image.height, name, tuple(objects)))
+
+
+def _object(item: _Object, key: int | None) -> Object:
+    number = item.object_id if item.id is None else item.id
+    if number is None:
+        number = _either(key, None, "`id` in `objects`")
+    elif key is not None and key != number:
+        raise ValueError(f"object {number} is filed under the key {key} in `objects`")
+    name = CATEGORY_NAMES.get(item.category_id)
+    if name is None:
+        raise ValueError(f"object {number}: unknown `category_id` {item.category_id}, not COCO's")
+    # The name exposes files that number their categories another way, such as 1 to 80.
+    if item.category and item.category != name and category_id(item.category) != item.category_id:
+        raise ValueError(
+            f"object {number}: `category` is {item.category[:40]!r}, "
+            f"but COCO's `category_id` {item.category_id} means {name!r}"
+        )
+    return Object(number, item.category_id, item.bbox)
+
+
+def _turn(turn: _Turn) -> tuple[str, int]:
+    question = _either(turn.question, turn.q, "`question` or `q` in `qas`")
+    answer = _either(turn.answer, turn.a, "`answer` or `a` in `qas`")
+    # JSON can spell half of an emoji, which could be neither printed nor saved.
+    question = question.encode(errors="replace").decode()
+    question = " ".join(unicodedata.normalize("NFC", question).split())
+    if len(question) > MAX_WORDS and (count := len(words(question))) > MAX_WORDS:
+        raise ValueError(f"a `question` has {count} words; the limit is {MAX_WORDS}")
+    return question, _choice(answer, _ANSWERS, "answer")
+
+
+def _either(first: T | None, second: T | None, names: str) -> T:
+    if first is not None:
+        return first
+    if second is None:
+        raise ValueError(f"missing field {names}")
+    return second
+
+
+def _choice(value: str, known: Mapping[str, int], field: str) -> int:
+    index = known.get(value.strip().lower())
+    if index is None:
+        raise ValueError(f"unknown `{field}` {value[:40]!r}; expected one of {', '.join(known)}")
+    return index
