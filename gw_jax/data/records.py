@@ -3,6 +3,7 @@
 import json
 import unicodedata
 from collections.abc import Mapping
+from types import GenericAlias
 from typing import Annotated, NamedTuple, TypeVar
 
 import msgspec
@@ -84,24 +85,23 @@ class _Record(Struct, gc=False):
     picture_id: Id | None = None
 
 
-def decode(text: str, schema: type[T]) -> T:
+def decode(text: str, schema: type[T] | GenericAlias) -> T:
     """JSON as `schema`, with numbers accepted as strings. Raises ValueError naming the field."""
     try:
-        return msgspec.json.decode(text, type=schema, strict=False)
-    except msgspec.DecodeError:
-        # Python writes NaN and Infinity, which only `json` reads. They are harmless in a field
-        # that we skip, and in any other the checks can then say which value is wrong.
-        pass
-    except RecursionError:
-        raise ValueError("JSON nested too deeply") from None
-    try:
-        return msgspec.convert(json.loads(text), schema, strict=False)
+        try:
+            return msgspec.json.decode(text, type=schema, strict=False)
+        except msgspec.ValidationError:
+            raise
+        except msgspec.DecodeError:
+            # Python writes NaN and Infinity, which only `json` reads. They are harmless in a
+            # field that we skip, and in any other the checks can then say which value is wrong.
+            return msgspec.convert(json.loads(text), schema, strict=False)
     except json.JSONDecodeError as error:
         raise ValueError(f"not valid JSON: {error.msg} (character {error.pos + 1})") from None
-    except RecursionError:
-        raise ValueError("JSON nested too deeply") from None
     except msgspec.ValidationError as error:
         raise ValueError(str(error)) from None
+    except RecursionError:
+        raise ValueError("the JSON is nested too deeply") from None
 
 
 def parse_game(line: str) -> Game:
@@ -136,9 +136,8 @@ def checked_scene(scene: Scene) -> Scene:
         if number in seen:
             raise ValueError(f"two `objects` have the id {number}")
         seen.add(number)
+        check_box(box, "object", number)
         x, y, w, h = box
-        if not is_box(box):
-            raise ValueError(f"object {number}: {not_a_box(box)}")
         # Annotators' boxes overhang the edge at times; one that misses the image is a mistake.
         if x > width or y > height or x + w < 0 or y + h < 0:
             raise ValueError(
@@ -147,17 +146,14 @@ def checked_scene(scene: Scene) -> Scene:
     return scene._replace(objects=tuple(sorted(objects)))
 
 
-def is_box(box: Box) -> bool:
-    """Whether all four numbers are finite and in range, and the sides not negative."""
+def check_box(box: Box, noun: str, number: int) -> None:
+    """Raise ValueError unless the numbers are finite and in range, and the sides not negative."""
     x, y, w, h = box
-    return abs(x) + abs(y) <= MAX_PIXELS and 0 <= w <= MAX_PIXELS and 0 <= h <= MAX_PIXELS
-
-
-def not_a_box(box: Box) -> str:
-    return (
-        f"`bbox` {list(box)} must be finite x, y, width and height, "
-        f"with no negative size, within {MAX_PIXELS} pixels"
-    )
+    if not (abs(x) + abs(y) <= MAX_PIXELS and 0 <= w <= MAX_PIXELS and 0 <= h <= MAX_PIXELS):
+        raise ValueError(
+            f"{noun} {number}: `bbox` {list(box)} must be finite x, y, width and height, "
+            f"with no negative size, within {MAX_PIXELS} pixels"
+        )
 
 
 def _scene(record: _Record) -> Scene:
@@ -167,7 +163,7 @@ def _scene(record: _Record) -> Scene:
         objects = [_object(item, key) for key, item in record.objects.items()]
     else:
         objects = [_object(item, None) for item in record.objects]
-    name = image.file_name or ""
+    name = _encodable(image.file_name or "")
     return checked_scene(Scene(image_id, image.width, image.height, name, tuple(objects)))
 
 
@@ -192,12 +188,15 @@ def _object(item: _Object, key: int | None) -> Object:
 def _turn(turn: _Turn) -> tuple[str, int]:
     question = _either(turn.question, turn.q, "`question` or `q` in `qas`")
     answer = _either(turn.answer, turn.a, "`answer` or `a` in `qas`")
-    # JSON can spell half of an emoji, which could be neither printed nor saved.
-    question = question.encode(errors="replace").decode()
-    question = " ".join(unicodedata.normalize("NFC", question).split())
+    question = " ".join(unicodedata.normalize("NFC", _encodable(question)).split())
     if len(question) > MAX_WORDS and (count := len(words(question))) > MAX_WORDS:
         raise ValueError(f"a `question` has {count} words; the limit is {MAX_WORDS}")
     return question, _choice(answer, _ANSWERS, "answer")
+
+
+def _encodable(text: str) -> str:
+    """JSON can spell half of an emoji, which could be neither printed nor saved."""
+    return text.encode(errors="replace").decode()
 
 
 def _either(first: T | None, second: T | None, names: str) -> T:
