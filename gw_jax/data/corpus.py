@@ -7,7 +7,7 @@ import numpy as np
 
 from gw_jax.data.cache import cached_games
 from gw_jax.data.features import feature_kind, read_features
-from gw_jax.data.packed import SPLITS, Corpus, Games, Split
+from gw_jax.data.packed import SPLITS, Corpus, Games, Scenes, Split
 from gw_jax.data.parser import numbered_games
 from gw_jax.data.store import file_sha256
 from gw_jax.errors import InputError
@@ -37,17 +37,33 @@ def load_corpus(folder: Path, image_features: bool = True) -> Corpus:
     return Corpus(train, valid, test, sha256)
 
 
+def scenes_by_features_file(folder: Path) -> dict[Path, Scenes]:
+    """For each split that the folder has, its features file and the scenes that it must cover."""
+    scenes = {
+        features_file(folder, split): cached_games(path, file_sha256(path)).scenes
+        for split in SPLITS
+        if (path := find_games_file(folder, split))
+    }
+    if not scenes:
+        raise InputError(f"{folder}: found no games file, such as guesswhat.train.jsonl.gz")
+    return scenes
+
+
 def games_file(folder: Path, split: str) -> Path:
     """The split's games file, under any of its accepted names."""
+    if path := find_games_file(folder, split):
+        return path
+    raise InputError(
+        f"{folder}: the {split} split is missing: found no guesswhat.{split}.jsonl.gz or .jsonl. "
+        "`gw-jax download` fetches the official files"
+    )
+
+
+def find_games_file(folder: Path, split: str) -> Path | None:
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
     names = [f"guesswhat.{name}.jsonl{end}" for name in _SPELLINGS[split] for end in (".gz", "")]
-    if path := _only(folder, names):
-        return path
-    raise InputError(
-        f"{folder}: the {split} split is missing: found no {names[0]} or {names[1]}. "
-        "`gw-jax download` fetches the official files"
-    )
+    return _only(folder, names)
 
 
 def features_file(folder: Path, split: str) -> Path:

@@ -1,0 +1,3 @@
+"""Where the games are published. Kept apart so that `--help` can show it without heavy imports."""
+
+OFFICIAL_URL = "https://florian-strub.com"
