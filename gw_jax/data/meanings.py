@@ -1,5 +1,6 @@
 """What can be asked in the generated world, in which words, and of which objects it is true."""
 
+from functools import reduce
 from itertools import combinations, product
 from typing import NamedTuple
 
@@ -11,11 +12,11 @@ from gw_jax.data.packed import Scenes
 
 FAMILIES = {
     "a person": (1,),
-    "a vehicle": (2, 3, 6, 8),
-    "an animal": (16, 17, 18, 19),
-    "tableware": (44, 47, 50, 51),
-    "food": (52, 53, 59, 61),
-    "furniture": (15, 62, 63, 67),
+    "a vehicle": (2, 3, 6),
+    "an animal": (17, 18, 19),
+    "tableware": (44, 47),
+    "food": (52, 59, 61),
+    "furniture": (62, 63),
 }
 _COLOURS = ("red", "blue", "green", "white", "black")
 _PARTS = {"quarter": 1 / 4, "third": 1 / 3, "half": 1 / 2, "two thirds": 2 / 3}
@@ -32,11 +33,12 @@ def wordings(meaning: Meaning) -> list[str]:
 
 
 def meanings(scenes: Scenes, rng: np.random.Generator) -> tuple[list[Meaning], list[Meaning]]:
-    """The plain meanings, and those that join two plain ones with "and" or "or"."""
+    """The plain meanings, and those that join plain ones with "and" or "or"."""
     sizes = np.tile(scenes.image_sizes[scenes.owners], (1, 2))
     left, top, width, height = (scenes.boxes / sizes).T
     x, y, area = left + width / 2, top + height / 2, width * height
     families = [Meaning(name, np.isin(scenes.categories, ids)) for name, ids in FAMILIES.items()]
+    kinds = _kinds(scenes)
     across, down = _places(x, "left", "right"), _places(y, "top", "bottom")
     shapes = [
         Meaning("tiny", area < 0.01),
@@ -46,15 +48,29 @@ def meanings(scenes: Scenes, rng: np.random.Generator) -> tuple[list[Meaning], l
         Meaning("wide", width > 1.2 * height),
         Meaning("tall", height > 1.2 * width),
     ]
-    plain = [*families, *across, *down, *shapes, *_kinds(scenes), *_hidden(len(x), rng)]
+    plain = [*families, *across, *down, *shapes, *kinds, *_hidden(len(x), rng)]
     plain += _ranks(scenes, {"leftmost": x, "rightmost": -x, "highest": y, "biggest": -area})
     groups = combinations((families, shapes, across, down), 2)
     pairs = [pair for first, second in groups for pair in product(first, second)]
-    either = [*pairs, *combinations(families, 2)]
-    joined = [Meaning(f"{a.phrase} and {b.phrase}", a.holds & b.holds) for a, b in pairs]
-    joined += [Meaning(f"{a.phrase} or {b.phrase}", a.holds | b.holds) for a, b in either]
+    joined = [join(a, b) for a, b in pairs for join in (_and, _or)]
+    # Lists of kinds are learnt first, so even a briefly trained oracle tells many questions apart.
+    choices = [*combinations(families + kinds, 2), *combinations(families, 3)]
+    choices += [(a, b, kind) for (a, b), kind in product(combinations(families, 2), kinds)]
+    joined += [reduce(_or, parts) for parts in choices if _exclusive(parts)]
     # Nobody asks what is nearly always or nearly never so.
     return plain, [meaning for meaning in joined if 0.1 < meaning.holds.mean() < 0.85]
+
+
+def _and(a: Meaning, b: Meaning) -> Meaning:
+    return Meaning(f"{a.phrase} and {b.phrase}", a.holds & b.holds)
+
+
+def _or(a: Meaning, b: Meaning) -> Meaning:
+    return Meaning(f"{a.phrase} or {b.phrase}", a.holds | b.holds)
+
+
+def _exclusive(parts: tuple[Meaning, ...]) -> bool:
+    return bool(np.sum([part.holds for part in parts], axis=0).max() <= 1)
 
 
 def _places(position: Float[np.ndarray, " objects"], low: str, high: str) -> list[Meaning]:
