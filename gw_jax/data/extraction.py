@@ -106,7 +106,7 @@ def _check_reusable(path: Path, scenes: Scenes, kind: str) -> None:
 def _extract(path: Path, photos: dict[int, Path], extractor: Extractor, batch_size: int) -> None:
     # Rows go to an append-only journal first: a killed writer can ruin a whole HDF5 file.
     journal = path.with_name(f"{path.name}.{extractor.kind}.partial")
-    with FileLock(journal.with_suffix(".lock")):
+    with FileLock(path.with_name(f".{path.name}.lock")):
         with journal.open("ab") as file, Progress(console=Console(stderr=True)) as progress:
             file.truncate(file.tell() - file.tell() % _ROW.itemsize)
             done = set(np.fromfile(journal, _ROW)["image_id"].tolist())

@@ -106,6 +106,8 @@ def decode(text: str, schema: type[T] | GenericAlias) -> T:
 
 def parse_game(line: str) -> Game:
     """The game on one line. Raises ValueError naming the field and the cause."""
+    if not line.startswith("{"):
+        raise ValueError(f"expected a game as a JSON object on each line, found {line[:20]!r}")
     record = decode(line, _Record)
     scene = _scene(record)
     ids = [item.id for item in scene.objects]

@@ -31,7 +31,7 @@ def test_files_arrive_once_and_their_sums_are_printed(server, folder, tmp_path, 
 FAULTS = {
     "404": lambda http, body: http.reply(b"gone", status=404),
     "503": lambda http, body: http.reply(b"busy", status=503),
-    "not valid JSON": lambda http, body: http.reply(b"<html>Moved!</html>"),
+    "found '<html>": lambda http, body: http.reply(b"<html>Moved!</html>"),
     "no games": lambda http, body: http.reply(b""),
     "IncompleteRead": lambda http, body: http.reply(body[:100], length=len(body)),
     "truncated": lambda http, body: http.reply(body[:-4], length=False),

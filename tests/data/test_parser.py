@@ -159,12 +159,13 @@ def test_refusals_name_file_line_and_cause(tmp_path, record, write, field, value
     ("data", "cause"),
     [
         (b"\n\n", "holds no games"),
-        (b"\n<html>", "line 2: not valid JSON"),
+        (b"\n<html>", "line 2: .*on each line, found '<html>'"),
+        (b'{"id": 1, "sta', "line 1: not valid JSON"),
         (b"\xff\xfe{\x00", "line 1: the text is not UTF-8"),
         (b'{"x":' + b"[" * 200_000, "line 1: .*nested too deeply"),
         (gzip.compress(b" " * (MAX_LINE_BYTES + 1), 1), "line 1: .*limit"),
     ],
-    ids=["empty", "html", "utf-16", "deep", "long"],
+    ids=["empty", "html", "cut", "utf-16", "deep", "long"],
 )
 def test_files_that_are_not_games(tmp_path, data, cause):
     (tmp_path / "g").write_bytes(data)

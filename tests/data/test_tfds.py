@@ -15,7 +15,7 @@ def test_every_record_survives_in_order(folder, server, tmp_path, record, write,
     awkward = [
         record(2**60, 12),
         record(5, 10) | {"status": "incomplete", "qas": []},
-        record(5, 11) | {"qas": [{"question": "", "answer": "No"}]},
+        record(5, 11) | {"qas": [{"question": text, "answer": "No"} for text in ("", "a\0")]},
         record(3, 10) | {"objects": record()["objects"][1:2]},
         *(record(100 - n, 10) for n in range(12)),
     ]
