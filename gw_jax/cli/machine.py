@@ -1,0 +1,37 @@
+"""The flags about the machine, which change no result beyond rounding."""
+
+import io
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Machine:
+    cpu_devices: int | None = None
+    """CPU devices to split games over. Default: one a core, up to 16."""
+    coordinator: str | None = None
+    """HOST:PORT of process 0, to join several hosts outside Slurm and TPU pods."""
+    processes: int | None = None
+    """How many processes join."""
+    process_id: int | None = None
+    """Which of them this is, from 0."""
+    profile: Path | None = None
+    """Write a JAX trace to this folder, for Perfetto or TensorBoard."""
+
+    @contextmanager
+    def ready(self) -> Iterator[None]:
+        import jax
+
+        from gw_jax.hosts import configure, is_writer
+
+        configure(self.cpu_devices, self.coordinator, self.processes, self.process_id)
+        with ExitStack() as stack:
+            if not is_writer():
+                stack.enter_context(redirect_stdout(io.StringIO()))
+            elif self.profile:
+                options = jax.profiler.ProfileOptions()
+                options.python_tracer_level = 0  # tracing Python's calls would swamp the devices'
+                stack.enter_context(jax.profiler.trace(self.profile, profiler_options=options))
+            yield

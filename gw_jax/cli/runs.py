@@ -1,0 +1,77 @@
+"""The commands that make and judge runs. They import their work when run."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from tyro.conf import Positional, arg
+
+from gw_jax.cli.machine import Machine
+from gw_jax.config import Config
+from gw_jax.errors import InputError
+
+
+@dataclass(frozen=True)
+class Reproduce:
+    """Train the oracles and questioners, and print Table 1. The same command again resumes."""
+
+    out: Path = Path("runs/latest")
+    """The run's folder."""
+    config: Path | None = None
+    """A TOML file of settings, such as a run's config.toml. Flags override it."""
+    seeds: tuple[int, ...] = ()
+    """Make a run for each of these seeds under --out, and report across them."""
+    settings: Annotated[Config, arg(name="")] = Config()
+    machine: Annotated[Machine, arg(name="")] = Machine()
+
+    def run(self) -> None:
+        with self.machine.ready():
+            from gw_jax.cli.printing import print_results
+            from gw_jax.experiment.reproduce import reproduce, reproduce_seeds
+
+            if self.seeds:
+                print_results(reproduce_seeds(self.settings, self.out, list(self.seeds)))
+            else:
+                print_results(reproduce(self.settings, self.out).results())
+
+
+@dataclass(frozen=True)
+class Evaluate:
+    """Judge a run by an outside answerer, on recorded dialogues, or on your own scenes."""
+
+    folder: Annotated[Positional[Path], arg(metavar="RUN")]
+    """The run's folder."""
+    answers: Path | None = None
+    """An .npz with object_ids [N], questions [Q] and answers [N, Q] (0 yes, 1 no, 2 n/a)."""
+    dialogues: Path | None = None
+    """A games file, to score the oracle and the guesser on."""
+    instances: Path | None = None
+    """A COCO instances file to play in place of a split, each object being the target once."""
+    split: Literal["valid", "test"] = "test"
+    """The games to play. Choose between designs on valid."""
+    recipe: Literal["paper", "improved"] | None = None
+    """Judge only this recipe."""
+    json: bool = False
+    """Print JSON."""
+
+    def run(self) -> None:
+        if self.dialogues and (self.answers or self.instances):
+            raise InputError("--dialogues cannot be combined with --answers or --instances")
+        with Machine().ready():
+            from gw_jax.cli.printing import print_fields, print_results
+            from gw_jax.data.parser import read_games
+            from gw_jax.experiment.evaluate import Answers, evaluate, evaluate_dialogues
+            from gw_jax.experiment.run import load_run
+
+            run = load_run(self.folder)
+            if self.dialogues:
+                result, show = evaluate_dialogues(run, read_games(self.dialogues)), print_fields
+            else:
+                answers = Answers.load(self.answers) if self.answers else None
+                where = {"split": self.split, "instances": self.instances, "recipe": self.recipe}
+                result, show = evaluate(run, answers, **where), print_results  # type: ignore[arg-type]
+            if self.json:
+                print(json.dumps(result, indent=1))
+            else:
+                show(result)

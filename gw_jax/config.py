@@ -1,0 +1,212 @@
+"""Every setting, as frozen dataclasses. It imports no JAX, so that --help is instant.
+
+The defaults are the `cpu` preset; `presets.py` holds the others.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Preset = Literal["quick", "cpu", "paper"]
+Setting = Literal["trueA", "depA", "indA", "people"]
+QuestionerName = Literal["random", "aqm", "ige", "tpe", "tree", "dagger", "policy", "sighted"]
+
+
+@dataclass(frozen=True)
+class Optimiser:
+    batch: int = 128
+    """Items in one update, over all devices: examples for an oracle, scenes for a policy."""
+    learning_rate: float = 1e-3
+    """Adam's, at the start."""
+    final_rate: float = 0.05
+    """The share of the learning rate that is left at the end of its cosine decay."""
+    clip: float = 5.0
+    """The largest norm of a gradient."""
+
+
+@dataclass(frozen=True)
+class Oracle(Optimiser):
+    """A network that predicts recorded answers."""
+
+    batch: int = 512
+    learning_rate: float = 4e-3
+    epochs: int = 4
+    """Passes over the answers; the best on the validation split is kept."""
+    embedding: int = 64
+    """The size of a word's vector."""
+    lstm: int = 128
+    """The width of the question encoder."""
+    category: int = 64
+    """The size of a category's vector."""
+    hidden: int = 128
+    """The width of the hidden layers."""
+
+
+@dataclass(frozen=True)
+class People(Oracle):
+    """The model of people's answers, in the improved recipe."""
+
+    epochs: int = 6
+    hidden: int = 256
+    sees_scene: bool = True
+    """Give it each object's ranks among the other objects."""
+
+
+@dataclass(frozen=True)
+class Student(Optimiser):
+    """The calibrated depA, which learns the true oracle's answers to the bank's questions."""
+
+    batch: int = 512
+    learning_rate: float = 4e-3
+    steps: int = 4000
+    hidden: int = 256
+
+
+@dataclass(frozen=True)
+class Bank:
+    """How the questions are picked."""
+
+    size: int = 200
+    order: Literal["shuffled", "frequency", "gain"] = "shuffled"
+    """Offer candidates at random (countQ), commonest first, or most useful to IGE first."""
+    min_count: int = 3
+    """Times that a question must have been asked in training."""
+    max_agreement: float = 0.95
+    """Refuse a question whose answers match an accepted one's more often than this."""
+    candidates: int = 1000
+    """The commonest questions that `gain` ranks."""
+    sample: int = 20_000
+    """Training games whose targets the agreement is measured on."""
+
+
+@dataclass(frozen=True)
+class Dagger(Optimiser):
+    """Imitation of an expert."""
+
+    batch: int = 64
+    learning_rate: float = 3e-3
+    teacher: Literal["mixture", "ige", "tree"] = "mixture"
+    rounds: int = 5
+    iterations: int = 6
+    """Times that games are collected; 0 leaves the policy untrained."""
+    scenes: int = 8192
+    """Scenes collected in an iteration. The buffer holds those of all iterations."""
+    steps: int = 200
+    """Updates after each collection."""
+    targets: int = 8
+    """Games in each scene."""
+    expert_decay: float = 0.5
+    """The expert makes this ** iteration of the moves; 1 is behaviour cloning."""
+    unroll: bool = True
+    """Unroll the rounds, which compiles slower and runs faster."""
+
+
+@dataclass(frozen=True)
+class Reinforce(Optimiser):
+    """Policy gradient."""
+
+    steps: int = 1500
+    targets: int = 8
+    """Games in each scene; each has the mean of the others as its baseline."""
+    entropy: float = 0.01
+    """The weight of the bonus for the mean entropy of a move."""
+    anytime: bool = False
+    """Reward the mean success over rounds, not only that after the last."""
+    unroll: bool = True
+    """Unroll the rounds, which compiles slower and runs faster."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What is trained and scored. The defaults are the paper's."""
+
+    settings: tuple[Setting, ...] = ("trueA", "depA", "indA")
+    """The answer models that questioners and the guesser are given."""
+    questioners: tuple[QuestionerName, ...] = ("random", "aqm", "ige", "tpe", "dagger", "policy")
+    """Who plays; aqm needs --detections."""
+    repeats: bool = True
+    """Allow a question to be asked again."""
+    calibrated: bool = False
+    """Fit each answer model to the oracle that answers."""
+    bank: Bank = Bank()
+    width: int = 128
+    """Of the blind policy's LSTM and MLP."""
+    dagger: Dagger = Dagger()
+    reinforce: Reinforce = Reinforce()
+    progressive: bool = True
+    """Train a policy for each length of game, not one for all."""
+    progressive_steps: int = 400
+    """REINFORCE steps for each length other than DAgger's."""
+    mixture_ablation: bool = True
+    """Also imitate IGE alone, and compare on the validation split."""
+
+
+@dataclass(frozen=True)
+class Sighted:
+    """The policy that is given what IGE is given."""
+
+    width: int = 32
+    dagger: Dagger = Dagger(
+        teacher="ige", rounds=10, iterations=2, scenes=1024, steps=30, batch=32, unroll=False
+    )
+    reinforce: Reinforce = Reinforce(
+        batch=64, learning_rate=5e-3, steps=600, entropy=0.0, anytime=True, unroll=False
+    )
+
+
+IMPROVED = Recipe(
+    settings=("trueA", "depA", "indA", "people"),
+    questioners=("random", "aqm", "ige", "tree", "dagger", "policy", "sighted"),
+    repeats=False,
+    calibrated=True,
+    bank=Bank(order="gain", max_agreement=1.0),
+    dagger=Dagger(teacher="tree", rounds=10, expert_decay=0.8),
+    reinforce=Reinforce(steps=1000, learning_rate=5e-4, anytime=True),
+    progressive=False,
+    mixture_ablation=False,
+)
+
+
+@dataclass(frozen=True)
+class Config:
+    data: str | None = None
+    """The folder of the GuessWhat?! files. Without it, a generated world is played."""
+    preset: Preset = "cpu"
+    """The defaults for all else: quick (minutes), cpu, or paper (for an accelerator)."""
+    recipe: Literal["paper", "improved", "both"] = "both"
+    seed: int = 0
+    split: Literal["valid", "test"] = "test"
+    """The games to report on. Choose between settings on valid."""
+    rounds: int = 10
+    """The longest game."""
+    answers: Literal["argmax", "sampled"] = "argmax"
+    """How the true oracle answers."""
+    image_features: bool = True
+    """Give the blind policy the images' fc8 features."""
+    detections: str | None = None
+    """A detector's boxes, in COCO's results format, for the AQM column."""
+    detection_threshold: float = 0.5
+    """The least score of a box that AQM uses."""
+    oracles_from: str | None = None
+    """A run on the same data whose trained oracles are reused."""
+    dtype: Literal["float32", "bfloat16"] = "float32"
+    """The precision of the networks' arithmetic. Weights and beliefs stay float32."""
+    chunk: int | None = None
+    """Games that a device takes at once; larger batches are accumulated. Default: by backend."""
+    checkpoint_seconds: float = 60.0
+    """Time between checkpoints within a stage."""
+    min_word_count: int = 3
+    """Times that a word must occur in training to enter the vocabulary."""
+    calibration_games: int = 2000
+    """Validation games that a calibrated answer model's two scalars are fitted on."""
+    tree_targets: int = 8
+    """Games in each training scene that the tree is planned on."""
+    oracle: Oracle = Oracle()
+    people: People = People()
+    student: Student = Student()
+    paper: Recipe = Recipe()
+    improved: Recipe = IMPROVED
+    sighted: Sighted = Sighted()
+
+    @property
+    def recipes(self) -> tuple[str, ...]:
+        return ("paper", "improved") if self.recipe == "both" else (self.recipe,)

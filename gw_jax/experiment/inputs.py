@@ -1,0 +1,74 @@
+"""What a run is given, read and checked before its folder is touched."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from gw_jax.config import Config
+from gw_jax.data.coco import read_detections
+from gw_jax.data.corpus import features_file, load_corpus
+from gw_jax.data.features import feature_kind
+from gw_jax.data.packed import Corpus, Scenes
+from gw_jax.data.world import write_world
+from gw_jax.errors import InputError
+from gw_jax.experiment import checkpoints
+from gw_jax.experiment.answer_stages import frequent_questions
+from gw_jax.experiment.manifest import Manifest, environment
+from gw_jax.experiment.memory import check_fits
+from gw_jax.experiment.run import Run, load_run
+
+
+class Inputs(NamedTuple):
+    corpus: Corpus
+    detections: Scenes | None
+    donor: Run | None  # whose oracles are reused
+    manifest: Manifest
+
+
+def read_inputs(config: Config) -> Inputs:
+    paths = {name: getattr(config, name) for name in ("data", "detections", "oracles_from")}
+    # The saved settings must work from any folder.
+    absolute = {
+        name: str(Path(p).expanduser().absolute()) for name, p in paths.items() if p is not None
+    }
+    config = replace(config, **absolute)  # type: ignore[arg-type]
+    if config.data is not None:
+        return _read(config, Path(config.data), f"the corpus in {Path(config.data).name!r}")
+    with tempfile.TemporaryDirectory() as folder:
+        write_world(Path(folder))
+        return _read(config, Path(folder), "a generated world", Path(folder) / "detections.json")
+
+
+def _read(config: Config, folder: Path, name: str, boxes: Path | None = None) -> Inputs:
+    corpus = load_corpus(folder, config.image_features)
+    for split in "train", "valid":
+        games = getattr(corpus, split).games
+        if not games.successful[games.owners].any():
+            raise InputError(f"{folder}: no successful {split} game has a question to learn from")
+    for recipe in config.recipes:
+        frequent_questions(corpus.train.games, getattr(config, recipe).bank)
+    check_fits(config, corpus.train)
+
+    boxes = Path(config.detections) if config.detections else boxes
+    scenes = getattr(corpus, config.split).games.scenes
+    detections = read_detections(boxes, scenes, config.detection_threshold) if boxes else None
+    kind = feature_kind(features_file(folder, "train")) if config.image_features else "none"
+    hashes, donor = dict(corpus.sha256), None
+    if config.oracles_from:
+        donor = _checked_donor(load_run(config.oracles_from), config, corpus)
+        hashes["--oracles-from"] = checkpoints.digest(donor.stage("oracle-trueA"))
+    return Inputs(corpus, detections, donor, Manifest(config, name, kind, hashes, [environment()]))
+
+
+def _checked_donor(donor: Run, config: Config, corpus: Corpus) -> Run:
+    games = {sha256 for name, sha256 in corpus.sha256.items() if ".jsonl" in name}
+    if not games <= set(donor.manifest.inputs.values()):
+        raise InputError(f"{donor.folder}: its oracles were trained on other games")
+    for name in "oracle", "min_word_count", "dtype":
+        if (theirs := getattr(donor.config, name)) != getattr(config, name):
+            raise InputError(
+                f"{donor.folder}: its oracles have other settings ({name} = {theirs}); "
+                f"start from its own with --config {donor.folder / 'config.toml'}"
+            )
+    return donor

@@ -1,0 +1,141 @@
+"""What a run folder says about itself, and the checks made before a run may write there."""
+
+import json
+import platform
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import filelock
+import jax
+import msgspec
+import tomli_w
+
+from gw_jax.config import Config
+from gw_jax.data.store import atomic
+from gw_jax.errors import InputError
+from gw_jax.hosts import is_writer, on_any_host
+from gw_jax.presets import flag, flattened
+
+FORMAT = 1
+_LIBRARIES = ("gw-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
+# Settings that may differ when a run is taken up again: no finished stage depends on them.
+_FREE = {
+    "data", "oracles_from", "recipe", "split", "chunk", "checkpoint_seconds",
+    "detections", "detection_threshold",
+}  # fmt: skip
+
+
+def environment() -> dict[str, Any]:
+    devices = jax.devices()
+    return {
+        "versions": {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
+        "devices": f"{len(devices)} x {devices[0].device_kind}",
+        "processes": jax.process_count(),
+    }
+
+
+@dataclass(frozen=True)
+class Manifest:
+    config: Config
+    data: str  # what to call the data wherever a figure is shown
+    feature_kind: str
+    inputs: dict[str, str]  # SHA-256 of each file read
+    environments: list[dict[str, Any]]  # each that worked on the run
+    stages: dict[str, str] = field(default_factory=dict)  # digests, in the order finished
+    format: int = FORMAT
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        path = folder / "manifest.json"
+        if not path.is_file():
+            raise InputError(f"{folder}: not a run folder: it has no manifest.json")
+        try:
+            table = msgspec.json.decode(path.read_bytes(), type=dict)
+            if table.get("format") != FORMAT:
+                found = table.get("format")
+                raise InputError(f"{path}: format {found!r}, but this gw-jax reads format {FORMAT}")
+            return msgspec.convert(table, cls)
+        except msgspec.DecodeError as error:
+            raise InputError(f"{path}: not a readable manifest ({error})") from None
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / "manifest.json", asdict(self))
+
+
+def write_text(path: Path, text: str) -> None:
+    if is_writer():
+        with atomic(path) as temporary:
+            temporary.write_text(text, "utf-8")
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=1) + "\n")
+
+
+@contextmanager
+def claim(folder: Path, wanted: Manifest) -> Iterator[Manifest]:
+    """Hold a new folder, or one that holds the same run, against other runs."""
+    with ExitStack() as held:
+        try:
+            if is_writer():
+                _refuse_unrelated(folder)
+                folder.mkdir(parents=True, exist_ok=True)
+                held.enter_context(_lock(folder))
+                _record(folder, wanted)
+        except (InputError, OSError):
+            on_any_host(True)
+            raise
+        if on_any_host(False):
+            raise InputError(f"{folder}: process 0 could not use this folder, and says why")
+        yield Manifest.read(folder)
+
+
+def _refuse_unrelated(folder: Path) -> None:
+    if (folder / "manifest.json").exists():
+        Manifest.read(folder)
+    elif folder.exists():
+        ours = {folder / ".lock", *folder.glob(".manifest.*.tmp.json")}  # from a run killed early
+        if not folder.is_dir() or set(folder.iterdir()) - ours:
+            raise InputError(f"{folder}: not empty, and not a run folder; choose another --out")
+
+
+def _lock(folder: Path) -> Any:
+    try:
+        return filelock.FileLock(folder / ".lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"{folder}: another run is using this folder") from None
+
+
+def _record(folder: Path, wanted: Manifest) -> None:
+    if (folder / "manifest.json").exists():
+        wanted = _continued(folder, Manifest.read(folder), wanted)
+    wanted.write(folder)
+    settings = {key: value for key, value in asdict(wanted.config).items() if value is not None}
+    write_text(folder / "config.toml", tomli_w.dumps(settings))
+
+
+def _continued(folder: Path, saved: Manifest, wanted: Manifest) -> Manifest:
+    """The saved run, grown by any recipe that it lacked; refused if it is another run."""
+    if sorted(saved.inputs.values()) != sorted(wanted.inputs.values()):
+        names = {name for name, _ in set(saved.inputs.items()) ^ set(wanted.inputs.items())}
+        raise InputError(
+            f"{folder}: holds a run on other data ({', '.join(sorted(names))}); "
+            "choose another --out"
+        )
+    unused = {"paper", "improved"} - set(saved.config.recipes)
+    old, new = (dict(flattened(asdict(each.config))) for each in (saved, wanted))
+    for name, value in new.items():
+        if value != old[name] and name.partition(".")[0] not in _FREE | unused:
+            raise InputError(
+                f"{folder}: holds a run with {flag(name)} {old[name]}, not {value}; choose "
+                f"another --out, or resume it with --config {folder / 'config.toml'}"
+            )
+    config = wanted.config
+    if config.recipe != saved.config.recipe:
+        config = replace(config, recipe="both")
+    new_environments = [each for each in wanted.environments if each not in saved.environments]
+    return replace(saved, config=config, environments=saved.environments + new_environments)

@@ -1,0 +1,96 @@
+"""Trained answer networks at work: tables over all objects, and answers to recorded questions."""
+
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from gw_jax.answerers import FixedAnswers
+from gw_jax.data.text import PADDING
+from gw_jax.game import AnswerModel
+from gw_jax.geometry import Objects
+from gw_jax.models.oracle import ANSWERS, AnswerNetwork, OracleNetwork
+from gw_jax.parallel import map_items, on_cpu
+from gw_jax.tables import likeliest_answers
+
+
+class Calibration(NamedTuple):
+    """Sharpen the logits by `scale`, then give a share `floor` of the mass to all answers alike."""
+
+    scale: Any = np.float32(1)
+    floor: Any = np.float32(0)
+
+    def probs(self, logits: Float[Array, "answers *rest"]) -> Float[Array, "answers *rest"]:
+        weights = jnp.exp(self.scale * (logits - logits.max(axis=0, keepdims=True)))
+        return (1 - self.floor) * weights / sum(weights)[None] + self.floor / len(logits)
+
+
+class Predictor(NamedTuple):
+    """A trained network, ready for one list of questions."""
+
+    network: nn.Module
+    params: Any
+    encoded: Any
+    questions: int
+
+    @classmethod
+    def of(
+        cls, network: AnswerNetwork, params: Any, tokens: Int[np.ndarray, "questions words"]
+    ) -> "Predictor":
+        return cls(network, params, map_items(_encode, network, params, tokens, 256), len(tokens))
+
+    def model(self, objects: Objects, calibration: Calibration | None = None) -> AnswerModel:
+        """p(a | c, q) for every object and question."""
+        return self._table(_model_row, objects, calibration or Calibration())
+
+    def answers(self, objects: Objects) -> FixedAnswers:
+        """The likeliest answer for every object and question."""
+        return self._table(_answer_row, objects, None)
+
+    def _table(self, row: Any, objects: Objects, calibration: Calibration | None) -> Any:
+        shared = self.params, self.encoded, calibration
+        # The oracle has a hidden layer for each pair, which should stay in a CPU's cache.
+        width = self.encoded.shape[1] if isinstance(self.network, OracleNetwork) else 8
+        chunk = max(1, (2**18 if on_cpu() else 2**28) // (self.questions * width))
+        item_bytes = 4 * (ANSWERS + 1) * self.questions
+        return map_items(row, self.network, shared, objects, chunk, item_bytes)
+
+
+def _encode(network: nn.Module, params: Any, tokens: Array) -> Any:
+    return network.apply({"params": params}, tokens, method="question")
+
+
+def _logits(network: nn.Module, shared: tuple, thing: Objects) -> Any:
+    params, encoded, _ = shared
+    return network.apply({"params": params}, encoded, thing, method="logits")
+
+
+def _model_row(network: nn.Module, shared: tuple, thing: Objects) -> AnswerModel:
+    return AnswerModel.of(shared[2].probs(_logits(network, shared, thing)))
+
+
+def _answer_row(network: nn.Module, shared: tuple, thing: Objects) -> FixedAnswers:
+    return likeliest_answers(_logits(network, shared, thing))
+
+
+def log_probs(
+    network: AnswerNetwork, params: Any, tokens: Int[np.ndarray, "pairs words"], objects: Objects
+) -> Float[np.ndarray, "pairs answers"]:
+    """ln p(a | c, q) for pairs of a question and an object."""
+    order = np.argsort((tokens != PADDING).sum(axis=1), kind="stable")
+    # Chunks of like length waste no steps; dealing them out gives each device the same work.
+    order = np.concatenate(
+        [order[start :: jax.device_count()] for start in range(jax.device_count())]
+    )
+    items = tokens[order], objects.take(order)
+    result = np.empty((len(order), ANSWERS), np.float32)
+    result[order] = map_items(_pair, network, params, items, 256 if on_cpu() else 16384)
+    return result
+
+
+def _pair(network: nn.Module, params: Any, item: tuple) -> Array:
+    logits: Any = network.apply({"params": params}, *item)
+    return jax.nn.log_softmax(logits)

@@ -1,0 +1,61 @@
+"""A policy that is given what IGE is given: the belief, and a few scores for each question."""
+
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from gw_jax.belief import Belief
+from gw_jax.experts import answer_marginal, information_gain
+from gw_jax.game import AnswerModel, Scene, entr
+
+_GAIN_WEIGHT = 20.0  # on the gain as a share of the best, so that the policy starts close to IGE
+
+
+class Sight(NamedTuple):
+    belief: Belief
+    turn: Int[Array, ""]
+    echo: Float[Array, " width"]  # of the questions asked, which can discourage their paraphrases
+
+
+def question_scores(belief: Float[Array, " objects"], model: AnswerModel) -> list[Array]:
+    """For each question: its gain, its noise, its balance, and what it does for the leader."""
+    gain, marginal = information_gain(belief, model), answer_marginal(belief, model)
+    # The chance of being right after the answer, for a guesser who draws from the posterior.
+    squares = jnp.einsum("c,caq->aq", belief**2, model.probs**2)
+    hit = sum(squares / (marginal + 1e-12)) - belief @ belief
+    shares = [score / (jnp.maximum(score.max(), 0) + 1e-4) for score in (gain, hit)]
+    return [*shares, belief @ model.entropy, sum(marginal**2), marginal[0]]
+
+
+class SightedNetwork(nn.Module):
+    """Weighs the scores, by weights that depend on the round and on the doubt that is left."""
+
+    questions: int
+    width: int
+    sees = Scene
+
+    def setup(self) -> None:
+        zeros = nn.initializers.zeros
+        self.context = nn.Dense(self.width)
+        self.weights = nn.Dense(5, kernel_init=zeros)
+        self.taste = nn.Dense(self.questions, kernel_init=zeros)
+        self.asked = nn.Embed(self.questions, self.width)
+
+    def start(self, scene: Scene) -> Sight:
+        return Sight(Belief.prior(scene), jnp.int32(0), jnp.zeros(self.width))
+
+    def logits(self, sight: Sight) -> Float[Array, " questions"]:
+        belief = sight.belief.posterior
+        doubt = jnp.stack([entr(belief).sum(), belief.max(), belief @ belief])
+        context = nn.tanh(self.context(jnp.concatenate([doubt, jax.nn.one_hot(sight.turn, 10)])))
+        weights = self.weights(context).at[0].add(_GAIN_WEIGHT)
+        scores = question_scores(belief, sight.belief.model)
+        taste = self.taste(jnp.concatenate([context, sight.echo])) / 4
+        return sum((w * score for w, score in zip(weights, scores, strict=True)), start=taste)
+
+    def observe(self, sight: Sight, question: Array, answer: Array) -> Sight:
+        belief = sight.belief.update(question, answer)
+        return Sight(belief, sight.turn + 1, sight.echo + self.asked(question))

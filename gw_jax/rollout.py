@@ -1,0 +1,72 @@
+"""The one rollout. Experts, DAgger, REINFORCE and evaluation differ only in its arguments."""
+
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from gw_jax.belief import log_weights_by_round, success
+from gw_jax.choice import Chooser, greedy
+from gw_jax.game import Game, View, narrow
+
+
+@runtime_checkable
+class Questioner(Protocol):
+    """A pytree with three pure methods, written for one game."""
+
+    @property
+    def sees(self) -> type[View]:
+        """The type of the view that `init` is given: Observation, Scene or Game."""
+
+    def init(self, view: Any) -> Any:
+        """The carry at the start of a game."""
+
+    def logits(self, carry: Any) -> Float[Array, " questions"]:
+        """A score for every question."""
+
+    def observe(self, carry: Any, question: Int[Array, ""], answer: Int[Array, ""]) -> Any:
+        """The carry after an answer."""
+
+
+class Dialogue(NamedTuple):
+    questions: Int[Array, " rounds"]
+    answers: Int[Array, " rounds"]
+    logits: Float[Array, "rounds questions"]
+
+
+def play(
+    questioner: Questioner,
+    game: Game,
+    key: Array,
+    rounds: int,
+    choose: Chooser = greedy,
+    unroll: bool = False,
+) -> Dialogue:
+    """Play one game. Gradients flow from the logits to the questioner.
+
+    Unrolling compiles slower but trains faster: under `vmap` over a scene's targets, whatever
+    precedes the first answer is then computed once.
+    """
+    luck = jax.random.uniform(key, (rounds, 2), jnp.float32)
+
+    def step(carry: Any, turn: Array | int) -> tuple[Any, Dialogue]:
+        logits = questioner.logits(carry)
+        question = choose(jax.lax.stop_gradient(logits), luck[turn, 0], turn)
+        answer = game.answerer.answer(question, luck[turn, 1])
+        return questioner.observe(carry, question, answer), Dialogue(question, answer, logits)
+
+    carry = questioner.init(narrow(game, questioner.sees))
+    if not unroll:
+        return jax.lax.scan(step, carry, jnp.arange(rounds))[1]
+    turns = []
+    for turn in range(rounds):
+        carry, played = step(carry, turn)
+        turns.append(played)
+    return jax.tree.map(lambda *parts: jnp.stack(parts), *turns)
+
+
+def successes(game: Game, dialogue: Dialogue) -> Float[Array, " rounds"]:
+    """The guesser's success, had the game stopped after each round."""
+    log_weights = log_weights_by_round(game.scene, dialogue.questions, dialogue.answers)
+    return jax.vmap(success, (0, None))(log_weights, game.target)

@@ -1,0 +1,47 @@
+"""How training games are drawn: a scene, then several targets in it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from gw_jax.tables import Tables
+from gw_jax.training.loop import games_at_once
+
+
+class Shape(NamedTuple):
+    """What a compiled step needs to know beyond its settings."""
+
+    rounds: int
+    size: int  # objects that a scene is padded to
+    chunk: int  # scenes that a device takes at once
+
+    @classmethod
+    def of(cls, tables: Tables, rounds: int, targets: int, chunk: int | None) -> "Shape":
+        return cls(rounds, tables.largest, max(1, games_at_once(chunk) // targets))
+
+
+def over_targets(
+    function: Callable[..., Any], tables: Tables, key: Array, targets: int, size: int, *args: Any
+) -> Any:
+    """`function(game, key, *arg)` for uniformly drawn targets of one uniformly drawn scene.
+
+    The games depend on `key` alone, so a key is enough to play them again on any device.
+    """
+    keys = jax.random.split(key, targets + 1)
+    luck = jax.random.bits(keys[0], (targets + 1,), jnp.uint32) >> 1
+    luck = luck.astype(jnp.int32)
+    scene = luck[0] % len(tables.counts)
+
+    def one_game(target: Array, key: Array, *arg: Any) -> Any:
+        return function(tables.game(scene, target, size), key, *arg)
+
+    return jax.vmap(one_game)(luck[1:] % tables.counts[scene], keys[1:], *args)
+
+
+def log_chance(logits: Array, questions: Array) -> Array:
+    """ln pi(q_t) for each round, from [rounds, questions] logits."""
+    chosen = jnp.arange(logits.shape[1])[None] == questions[:, None]  # a gather's gradient is slow
+    return jnp.where(chosen, jax.nn.log_softmax(logits), 0).sum(axis=1)

@@ -1,0 +1,42 @@
+"""The blind expert: a decision tree that sees the answers, and neither objects nor image."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Float, Int
+
+from gw_jax.game import Observation
+
+UNHEARD = -1
+Place = tuple[Int[Array, ""], Int[Array, " questions"]]  # the node, and the answers heard
+
+
+@struct.dataclass
+class TreeExpert:
+    """Node 0 is the root. The last node is the end of every branch, and prefers no question."""
+
+    question: Any  # Int[Array, "nodes"]; -1 at the end
+    child: Any  # Int[Array, "nodes answers"]
+    questions: int = struct.field(pytree_node=False)
+    sees = Observation
+
+    def init(self, view: Observation) -> Place:
+        return jnp.int32(0), jnp.full(self.questions, UNHEARD, jnp.int32)
+
+    def logits(self, place: Place) -> Float[Array, " questions"]:
+        return jax.nn.one_hot(self.question[place[0]], self.questions)
+
+    def observe(self, place: Place, question: Array, answer: Array) -> Place:
+        """Go down as far as the answers allow, in whatever order a learner asked for them."""
+        node, heard = place
+        heard = heard.at[question].set(answer)
+
+        def answered(node: Array) -> Array:
+            return (self.question[node] >= 0) & (heard[self.question[node]] != UNHEARD)
+
+        def descend(node: Array) -> Array:
+            return self.child[node, heard[self.question[node]]]
+
+        return jax.lax.while_loop(answered, descend, node), heard
