@@ -1,0 +1,76 @@
+"""The command that reports on finished runs. It imports its work when run."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from tyro.conf import Positional, UseAppendAction, arg
+
+from gw_jax.cli.machine import Machine
+from gw_jax.config import Setting
+from gw_jax.errors import InputError
+
+
+@dataclass(frozen=True)
+class Report:
+    """Write one self-contained HTML page about a run, or comparing runs, and export from it."""
+
+    folders: Annotated[Positional[tuple[Path, ...]], arg(metavar="RUN...")]
+    """The runs' folders. A folder made with --seeds stands for all its runs."""
+    out: Path | None = None
+    """The page. Default: report.html, in RUN if there is one, or else in this folder."""
+    photos: Path | None = None
+    """A folder with some or all of the images' photos, to draw the dialogues on."""
+    outside: UseAppendAction[tuple[Path, ...]] = ()
+    """What `gw-jax evaluate --answers ... --json` printed, to add to the table."""
+    csv: Path | None = None
+    """Also write the table as CSV."""
+    latex: Path | None = None
+    """Also write the table as LaTeX."""
+    games: Path | None = None
+    """Also write one run's played games in the official format, as .jsonl or .jsonl.gz."""
+    recipe: Literal["paper", "improved"] | None = None
+    """For --games. Default: improved, if the run has it."""
+    questioner: Literal["random", "ige", "tpe", "tree", "dagger", "policy", "sighted"] | None = None
+    """For --games. Default: policy, or ige if the run has none."""
+    setting: Setting | None = None
+    """For --games: the answer model. Default: the recipe's first."""
+    rounds: int | None = None
+    """For --games. Default: the run's longest game."""
+
+    def run(self) -> None:
+        folders = [run for given in self.folders for run in _runs_in(given)]
+        player = self.recipe, self.questioner, self.setting, self.rounds
+        if not folders:
+            raise InputError("give the folder of at least one run")
+        if self.games and len(folders) > 1:
+            raise InputError(f"--games takes one run, not {len(folders)}")
+        if not self.games and any(choice is not None for choice in player):
+            raise InputError("--recipe, --questioner, --setting and --rounds need --games FILE")
+        out = self.out or (self.folders[0] if len(self.folders) == 1 else Path()) / "report.html"
+        with Machine().ready():
+            from gw_jax.experiment.manifest import write_text
+            from gw_jax.experiment.run import load_run
+            from gw_jax.report.formats import as_csv, as_latex
+            from gw_jax.report.page import write_report
+            from gw_jax.report.played import export_games
+
+            runs = [load_run(folder) for folder in folders]
+            if self.games:
+                entry = export_games(runs[0], self.games, *player)
+                _wrote(f"the {entry.split} games of {'/'.join(entry[:3])}", self.games)
+            rows = write_report(runs, out, self.photos, self.outside)
+            _wrote("the report", out)
+            for path, formatted in (self.csv, as_csv), (self.latex, as_latex):
+                if path:
+                    write_text(path, formatted(rows))
+                    _wrote("the table", path)
+
+
+def _runs_in(folder: Path) -> list[Path]:
+    return sorted(path.parent for path in folder.glob("seed-*/manifest.json")) or [folder]
+
+
+def _wrote(what: str, path: Path) -> None:
+    print(f"Wrote {what} to {path}", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Finished runs as an HTML page, as CSV and LaTeX tables, and as files of played games."""

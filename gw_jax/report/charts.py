@@ -1,0 +1,149 @@
+"""What is plotted for a run: success by rounds and by kind of game, and its learning curves."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+from matplotlib.figure import Figure
+
+from gw_jax.data.packed import Games
+from gw_jax.experiment.intervals import bootstrap
+from gw_jax.experiment.progress import read_metrics
+from gw_jax.experiment.run import Run
+from gw_jax.experiment.score_stages import score_stage
+from gw_jax.experiment.scoring import Entry
+from gw_jax.report.plots import PALETTE, Series, plot_breakdown, plot_lines, plot_success
+from gw_jax.report.table import Row, block_title, data_of, grouped, is_ablation
+
+
+class Chart(NamedTuple):
+    figure: Figure
+    caption: str
+
+
+class Binning(NamedTuple):
+    measure: str
+    of: Callable[[Games], np.ndarray]
+    starts: tuple[float, ...]  # of each bin but the first
+    names: tuple[str, ...]
+
+
+def _object_counts(games: Games) -> Int[np.ndarray, " games"]:
+    return games.scenes.counts[games.scene]
+
+
+def _target_percent(games: Games) -> Float[np.ndarray, " games"]:
+    areas = games.scenes.boxes[games.target_rows, 2:].prod(axis=1)
+    return 100 * areas / games.scenes.image_sizes[games.scene].prod(axis=1)
+
+
+BINNINGS = (
+    Binning(
+        "Objects in the scene",
+        _object_counts,
+        (5, 7, 10, 15),
+        ("up to 4", "5-6", "7-9", "10-14", "15+"),
+    ),
+    Binning(
+        "Target's box, as a share of the image",
+        _target_percent,
+        (1, 3, 10, 30),
+        ("under 1%", "1-3%", "3-10%", "10-30%", "over 30%"),
+    ),
+)
+# The title, the stages' names, the metric and the axis of each panel of learning curves.
+_CURVES = (
+    ("Answer networks: training", "oracle-|.*-student", "loss", "Cross-entropy"),
+    ("Answer networks: validation", "oracle-", "valid_accuracy", "Accuracy"),
+    ("DAgger, paper recipe", "paper-.*dagger", "loss", "Imitation loss"),
+    ("REINFORCE, paper recipe", "paper-", "success", "Success in training games"),
+    ("DAgger, improved recipe", "improved-.*dagger", "loss", "Imitation loss"),
+    ("REINFORCE, improved recipe", "improved-", "success", "Success in training games"),
+)
+
+
+def round_charts(rows: Sequence[Row]) -> Iterator[Chart]:
+    lowest = 100 * min(row["ci95"][0] for row in rows)
+    for title, block in grouped(rows, block_title).items():
+        name = "teacher ablation" if is_ablation(block[0]) else block[0]["oracle"]
+        figure = plot_success(block, f"{block[0]['recipe']} recipe, {name}")
+        figure.axes[0].set_ylim(lowest - 2, 102)  # one scale, so that the panels compare
+        yield Chart(figure, f"{title}, on {data_of(block)}.")
+
+
+def featured_rows(rows: Sequence[Row]) -> list[list[Row]]:
+    """For each recipe, the longest games of one setting: depA, as in Table 2, or else its first."""
+    longest = max(row["rounds"] for row in rows)
+    last = [row for row in rows if row["rounds"] == longest and not is_ablation(row)]
+    featured = []
+    for members in grouped(last, lambda row: row["recipe"]).values():
+        settings = grouped(members, lambda row: row["oracle"])
+        featured.append(settings.get("depA") or settings[members[0]["oracle"]])
+    return featured
+
+
+def entry_of(row: Row) -> Entry:
+    return Entry(*(row[field] for field in Entry._fields))
+
+
+def game_successes(run: Run, row: Row) -> Float[np.ndarray, " games"]:
+    """The successes that the row is the mean of."""
+    # AQM has a stage for each set of detections that it has been scored with.
+    pattern = re.compile(re.escape(score_stage(entry_of(row))) + "(-[0-9a-f]+)?")
+    names = list(filter(pattern.fullmatch, run.manifest.stages)) or [score_stage(entry_of(row))]
+    scores = [run.stage(name)["success"][:, row["rounds"] - 1] for name in names]
+    return min(scores, key=lambda successes: abs(successes.mean() - row["accuracy"]))
+
+
+def breakdown(run: Run, rows: Sequence[Row], games: Games, binning: Binning) -> list[Row]:
+    """Each row again for every bin that has games."""
+    successes = np.stack([game_successes(run, row) for row in rows], axis=1)
+    bins, images = np.digitize(binning.of(games), binning.starts), games.scene
+    parts = []
+    for index in np.unique(bins).tolist():
+        inside = bins == index
+        means, intervals = successes[inside].mean(0), bootstrap(successes[inside], images[inside])
+        parts += [
+            row | {"bin": index, "accuracy": mean, "ci95": interval, "games": int(inside.sum())}
+            for row, mean, interval in zip(rows, means.tolist(), intervals.tolist(), strict=True)
+        ]
+    return parts
+
+
+def breakdown_charts(run: Run, rows: Sequence[Row], games: Games) -> Iterator[Chart]:
+    for featured in featured_rows(rows):
+        first = featured[0]
+        title = f"{first['recipe']} recipe, {first['oracle']}, after question {first['rounds']}"
+        for binning in BINNINGS:
+            parts = breakdown(run, featured, games, binning)
+            sizes = {part["bin"]: f"{part['games']:,}" for part in parts}
+            yield Chart(
+                plot_breakdown(parts, binning.names, title, binning.measure),
+                f"On {data_of(featured)}; from left to right, {' / '.join(sizes.values())} games.",
+            )
+
+
+def learning_charts(run: Run) -> Iterator[Chart]:
+    # Progressive training has a stage for each length of game: the longest-trained stands for all.
+    families = grouped(read_metrics(run.folder).items(), lambda s: re.sub(r"-\d+$", "", s[0]))
+    stages = dict(max(family, key=lambda s: s[1][-1]["step"]) for family in families.values())
+    for title, pattern, metric, axis in _CURVES:
+        curves = {
+            name: points
+            for name, reports in stages.items()
+            if re.match(pattern, name) and (points := [r for r in reports if metric in r])
+        }
+        series = [
+            Series(_label(name), [p["step"] for p in points], [p[metric] for p in points], colour)
+            for (name, points), colour in zip(curves.items(), cycle(PALETTE))
+        ]
+        if series:
+            figure = plot_lines(series, title, "Updates", axis)
+            yield Chart(figure, f"Trained on {run.manifest.data}.")
+
+
+def _label(stage: str) -> str:
+    return re.sub(r"-(\d+)$", r", T = \1", stage.partition("-")[2])

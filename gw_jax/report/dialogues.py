@@ -1,0 +1,99 @@
+"""The paper's Table 2: two questioners side by side on the same games, won and lost."""
+
+import io
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from PIL import Image
+
+from gw_jax.data.export import game_records
+from gw_jax.data.packed import Scenes, Split
+from gw_jax.errors import InputError
+from gw_jax.experiment.run import Run
+from gw_jax.report.charts import entry_of, featured_rows, game_successes
+from gw_jax.report.played import Record, played_records
+from gw_jax.report.scenes import take_games
+from gw_jax.report.table import Row, block_title
+
+# The first two that a recipe has are shown. AQM's detections are not kept in a run.
+_PREFERRED = ("ige", "policy", "sighted", "dagger", "tree", "tpe", "random")
+_READABLE = 6  # objects: enough to need a dialogue, few enough to tell apart in a thumbnail
+
+
+class Example(NamedTuple):
+    recorded: Record
+    played: list[Record]
+    photo: bytes | None
+
+
+class Gallery(NamedTuple):
+    title: str
+    examples: list[Example]
+
+
+def galleries(
+    run: Run, rows: Sequence[Row], split: Split, photo_folder: Path | None
+) -> Iterator[Gallery]:
+    """For each recipe, a game for each way that its two questioners can win and lose."""
+    games, scenes = split.games, split.games.scenes
+    photos = available_photos(photo_folder, scenes) if photo_folder else {}
+    pictured = np.isin(games.scene, list(photos))
+    order = np.lexsort((abs(scenes.counts[games.scene] - _READABLE), ~pictured))
+    for featured in featured_rows(rows):
+        rivals = [row for name in _PREFERRED for row in featured if row["questioner"] == name][:2]
+        if not rivals:
+            continue
+        successes = np.stack([game_successes(run, row)[order] for row in rivals], axis=1)
+        chosen = order[_first_of_each_outcome(successes)].tolist()
+        few = take_games(split, chosen)
+        tables = run.tables(rivals[0]["recipe"], few, rivals[0]["oracle"])
+        played = [played_records(run, entry_of(r), tables, few.games, r["rounds"]) for r in rivals]
+        paths = [photos.get(scene) for scene in games.scene[chosen].tolist()]
+        examples = [
+            Example(recorded, sides, _thumbnail(path) if path else None)
+            for path, recorded, *sides in zip(paths, game_records(few.games), *played, strict=True)
+        ]
+        yield Gallery(block_title(rivals[0]), examples)
+
+
+def _first_of_each_outcome(successes: Float[np.ndarray, "games questioners"]) -> np.ndarray:
+    """Games in which the questioners differ come first. A tie is shown only for want of others."""
+    clear = np.isin(successes, (0, 1)).all(axis=1)
+    candidates = np.argsort(~clear, kind="stable")
+    outcomes, first = np.unique(successes[candidates] == 1, axis=0, return_index=True)
+    alike = outcomes.all(axis=1) | ~outcomes.any(axis=1)
+    return candidates[first[np.lexsort((-outcomes.sum(axis=1), alike))]]
+
+
+def available_photos(folder: Path, scenes: Scenes) -> dict[int, Path]:
+    """The scenes that have a photo under `folder`, by its name or COCO 2017's form of it."""
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder of photos")
+    paths = {
+        name: Path(parent, name)
+        for parent, _, names in os.walk(folder, followlinks=True)
+        for name in names
+    }
+    names = (PureWindowsPath(file_name).name for file_name in scenes.file_names)
+    return {
+        scene: path
+        for scene, name in enumerate(names)
+        if (path := paths.get(name) or paths.get(re.sub(r"^COCO_[a-z]+2014_", "", name)))
+    }
+
+
+def _thumbnail(path: Path) -> bytes:
+    try:
+        with Image.open(path) as stored:
+            photo = stored.convert("RGB")
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise InputError(f"{str(path)!r}: the photo is broken ({error})") from None
+    photo.thumbnail((640, 640))
+    jpeg = io.BytesIO()
+    photo.save(jpeg, "JPEG", quality=80)
+    return jpeg.getvalue()

@@ -1,0 +1,45 @@
+"""A few scenes or games cut out of a split, so that tables are built for those alone."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Int
+
+from gw_jax.data.packed import Games, Scenes, Split
+
+
+def take_games(split: Split, chosen: Sequence[int]) -> Split:
+    """Those games, each with a scene of its own."""
+    games, index = split.games, np.asarray(chosen)
+    turns, offsets = _spans(games.offsets, index)
+    taken = Games(
+        _take_scenes(games.scenes, games.scene[index]),
+        games.ids[index],
+        np.arange(len(index)),
+        games.target[index],
+        games.status[index],
+        offsets,
+        games.questions[turns],
+        games.answers[turns],
+        games.texts,
+    )
+    return Split(taken, split.features[games.scene[index]])
+
+
+def _take_scenes(scenes: Scenes, index: Int[np.ndarray, " chosen"]) -> Scenes:
+    objects, offsets = _spans(scenes.offsets, index)
+    return Scenes(
+        scenes.image_ids[index],
+        scenes.image_sizes[index],
+        tuple(scenes.file_names[scene] for scene in index),
+        offsets,
+        scenes.object_ids[objects],
+        scenes.categories[objects],
+        scenes.boxes[objects],
+    )
+
+
+def _spans(offsets: np.ndarray, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that those owners own, and their offsets among these rows."""
+    spans = [np.arange(offsets[owner], offsets[owner + 1]) for owner in index]
+    return np.concatenate(spans), np.cumsum([0, *map(len, spans)])

@@ -1,0 +1,133 @@
+"""Table 1: rows of results, checked and laid out in blocks beside the published figures."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, TypedDict, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from gw_jax.errors import InputError
+from gw_jax.report import published
+
+Row = dict[str, Any]
+T = TypeVar("T")
+
+_NAMES = {
+    "random": "Random",
+    "aqm": "AQM",
+    "ige": "IGE",
+    "tpe": "TPE",
+    "tree": "Tree",
+    "dagger": "DAgger",
+    "dagger-ige": "DAgger from IGE",
+    "dagger-mixture": "DAgger from IGE and TPE",
+    "policy": "Policy",
+    "sighted": "Sighted policy",
+}
+
+
+class _Row(TypedDict):
+    recipe: str
+    questioner: str
+    oracle: str
+    answerer: str
+    split: str
+    sees: str
+    rounds: Annotated[int, Meta(ge=1)]
+    accuracy: Annotated[float, Meta(ge=0, le=1)]
+    ci95: tuple[float, float]
+    games: int
+
+
+class _Results(msgspec.Struct):
+    data: str
+    rows: list[_Row]
+
+
+class Line(NamedTuple):
+    """One questioner's figures, by the number of questions."""
+
+    questioner: str
+    sees: str
+    source: str
+    cells: dict[int, Row]
+
+
+class Block(NamedTuple):
+    """The lines that share a recipe, an answer model, an answerer and a split."""
+
+    title: str
+    data: str
+    rounds: list[int]
+    lines: list[Line]
+    quoted: tuple[published.Quoted, ...]
+
+    @property
+    def compares(self) -> bool:
+        return len({line.source for line in self.lines}) > 1
+
+
+def display_name(questioner: str) -> str:
+    return _NAMES.get(questioner, questioner)
+
+
+def read_rows(path: Path, source: str) -> list[Row]:
+    """The rows of a results file, each also naming its `source` and its `data`."""
+    try:
+        results = msgspec.json.decode(path.read_bytes(), type=_Results)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(
+            f"{path}: not results as `evaluate --json` prints them ({error})"
+        ) from None
+    return [{"source": source, "data": results.data, **row} for row in results.rows]
+
+
+def grouped(items: Iterable[T], key: Callable[[T], Any]) -> dict[Any, list[T]]:
+    """The items under each key, in order of first appearance."""
+    groups: dict[Any, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def is_ablation(row: Row) -> bool:
+    return row["questioner"].startswith("dagger-")
+
+
+def block_title(row: Row) -> str:
+    what = "recipe's teacher ablation" if is_ablation(row) else "recipe"
+    who = "the oracle" if row["answerer"] == "oracle" else "an outside answerer"
+    return f"The {row['recipe']} {what}, {row['oracle']} model, answered by {who}"
+
+
+def data_of(rows: Sequence[Row]) -> str:
+    """What the rows were measured on; if that differs between sources, for each of them."""
+    games = {
+        row["source"]: f"{row['games']:,} {row['split']} games of {row['data']}" for row in rows
+    }
+    distinct = set(games.values())
+    if len(distinct) == 1:
+        return distinct.pop()
+    return "; ".join(f"{data} ({source})" for source, data in games.items())
+
+
+def blocks(rows: Sequence[Row]) -> list[Block]:
+    return [_block(title, members) for title, members in grouped(rows, block_title).items()]
+
+
+def _block(title: str, rows: list[Row]) -> Block:
+    lines = [
+        Line(questioner, cells[0]["sees"], source, {cell["rounds"]: cell for cell in cells})
+        for questioner, rivals in grouped(rows, lambda row: row["questioner"]).items()
+        for source, cells in grouped(rivals, lambda row: row["source"]).items()
+    ]
+    in_the_paper = rows[0]["answerer"] == "oracle" and not is_ablation(rows[0])
+    quoted = published.BY_SETTING.get(rows[0]["oracle"], ()) if in_the_paper else ()
+    return Block(title, data_of(rows), sorted({row["rounds"] for row in rows}), lines, quoted)
+
+
+def percent(row: Row) -> tuple[str, str]:
+    """The figure and the half-width of its interval."""
+    low, high = row["ci95"]
+    return f"{100 * row['accuracy']:.1f}", f"{50 * (high - low):.1f}"
