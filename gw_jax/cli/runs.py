@@ -28,12 +28,19 @@ class Reproduce:
     def run(self) -> None:
         with self.machine.ready():
             from gw_jax.cli.printing import print_results
+            from gw_jax.experiment.progress import say
             from gw_jax.experiment.reproduce import reproduce, reproduce_seeds
+            from gw_jax.experiment.run import load_run
+            from gw_jax.report.page import write_report
 
             if self.seeds:
                 print_results(reproduce_seeds(self.settings, self.out, list(self.seeds)))
+                runs = [load_run(self.out / f"seed-{seed}") for seed in self.seeds]
             else:
-                print_results(reproduce(self.settings, self.out).results())
+                runs = [reproduce(self.settings, self.out)]
+                print_results(runs[0].results())
+            write_report(runs, self.out / "report.html")
+            say(f"Wrote the report to {self.out / 'report.html'}")
 
 
 @dataclass(frozen=True)
