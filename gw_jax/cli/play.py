@@ -1,0 +1,70 @@
+"""The command in which a person answers the questioner. It imports its work when run."""
+
+import random
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from tyro.conf import Positional, arg
+
+from gw_jax.cli.machine import Machine
+from gw_jax.errors import InputError
+
+
+@dataclass(frozen=True)
+class Play:
+    """Think of an object in a scene, and answer yes, no or n/a until the questioner guesses."""
+
+    folder: Annotated[Positional[Path], arg(metavar="RUN")]
+    """The run's folder."""
+    scene: int | None = None
+    """The scene's place in the test split or in --instances, from 0. Default: one at random."""
+    image: int | None = None
+    """The scene, by its image's id."""
+    seed: int | None = None
+    """Makes the random scene the same each time."""
+    instances: Path | None = None
+    """A COCO instances file, to play on your own scenes."""
+    questioner: Literal["ige", "sighted", "policy", "dagger", "tree"] = "ige"
+    """Who asks."""
+    rounds: int | None = None
+    """Questions before the guess. Default: the run's longest game."""
+
+    def run(self) -> None:
+        if sum(choice is not None for choice in (self.scene, self.image, self.seed)) > 1:
+            raise InputError("give only one of --scene, --image and --seed")
+        if self.rounds is not None and self.rounds < 1:
+            raise InputError(f"--rounds must be positive, not {self.rounds}")
+        with Machine().ready():
+            from gw_jax.cli.interview import Interview, begin
+            from gw_jax.experiment.evaluate import own_scenes
+            from gw_jax.experiment.run import load_run
+            from gw_jax.report.scenes import take_games
+
+            run = load_run(self.folder)
+            recipe, rounds = run.config.recipes[-1], self.rounds or run.config.rounds
+            if (setting := run.outside_setting(recipe)) != "people":
+                print(
+                    f"This run has no model of people, so the {recipe} recipe's {setting} plays: "
+                    "it expects the oracle's answers, and may be misled by yours.",
+                    file=sys.stderr,
+                )
+            split = own_scenes(run, self.instances) if self.instances else run.split("test")
+            scene = self._scene(split.games.scenes.image_ids.tolist())
+            one = take_games(split, [split.games.scene.tolist().index(scene)])
+            start = begin(run, recipe, self.questioner, one, rounds)
+            data = repr(self.instances.name) if self.instances else run.manifest.data
+            title = f"Scene {scene} (image {one.games.scenes.image_ids[0]}) of {data}"
+            Interview(title, one.games.scenes, run.bank(recipe), start, rounds).hold()
+
+    def _scene(self, image_ids: list[int]) -> int:
+        if self.image is not None:
+            if self.image not in image_ids:
+                raise InputError(f"no scene to play has the image id {self.image}")
+            return image_ids.index(self.image)
+        if self.scene is None:
+            return random.Random(self.seed).randrange(len(image_ids))
+        if not 0 <= self.scene < len(image_ids):
+            raise InputError(f"--scene must be from 0 to {len(image_ids) - 1}, not {self.scene}")
+        return self.scene
