@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 from numpy.typing import ArrayLike
 
+from gw_jax.belief import log_weights_by_round
 from gw_jax.choice import Chooser, greedy
 from gw_jax.errors import InputError
 from gw_jax.game import Observation
@@ -97,6 +98,22 @@ def play_games(
         for whole, part in zip(outcomes, played, strict=True):
             whole[group] = part
     return Outcomes(*(whole.reshape(*shape, rounds) for whole in outcomes))
+
+
+def posteriors(
+    tables: Tables,
+    scenes: Int[np.ndarray, " games"],
+    questions: Int[np.ndarray, "games rounds"],
+    answers: Int[np.ndarray, "games rounds"],
+) -> Float[np.ndarray, "games rounds objects"]:
+    """The guesser's belief after each answer of given dialogues, padded with zeros."""
+    items = scenes.astype(np.int32), questions, answers
+    return map_items(_posteriors, tables.largest, tables, items, 1024 if on_cpu() else 65536)
+
+
+def _posteriors(size: int, tables: Tables, item: tuple) -> Float[Array, "rounds objects"]:
+    scene, *dialogue = item
+    return jax.nn.softmax(log_weights_by_round(tables.scene(scene, size), *dialogue))
 
 
 def _checked_counts(

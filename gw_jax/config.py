@@ -21,6 +21,8 @@ class Optimiser:
     """The share of the learning rate that is left at the end of its cosine decay."""
     clip: float = 5.0
     """The largest norm of a gradient."""
+    weight_decay: float = 0.0
+    """AdamW's."""
 
 
 @dataclass(frozen=True)
@@ -28,16 +30,16 @@ class Oracle(Optimiser):
     """A network that predicts recorded answers."""
 
     batch: int = 512
-    learning_rate: float = 4e-3
-    epochs: int = 4
+    learning_rate: float = 8e-3
+    epochs: int = 7
     """Passes over the answers; the best on the validation split is kept."""
     embedding: int = 64
     """The size of a word's vector."""
-    lstm: int = 128
+    lstm: int = 64
     """The width of the question encoder."""
     category: int = 64
     """The size of a category's vector."""
-    hidden: int = 128
+    hidden: int = 256
     """The width of the hidden layers."""
 
 
@@ -45,8 +47,9 @@ class Oracle(Optimiser):
 class People(Oracle):
     """The model of people's answers, in the improved recipe."""
 
+    learning_rate: float = 4e-3
     epochs: int = 6
-    hidden: int = 256
+    lstm: int = 128
     sees_scene: bool = True
     """Give it each object's ranks among the other objects."""
 
@@ -57,7 +60,7 @@ class Student(Optimiser):
 
     batch: int = 512
     learning_rate: float = 4e-3
-    steps: int = 4000
+    steps: int = 6000
     hidden: int = 256
 
 
@@ -67,15 +70,17 @@ class Bank:
 
     size: int = 200
     order: Literal["shuffled", "frequency", "gain"] = "shuffled"
-    """Offer candidates at random (countQ), commonest first, or most useful to IGE first."""
+    """Run countQ on candidates in random order or commonest first, or else choose by gain."""
     min_count: int = 3
     """Times that a question must have been asked in training."""
     max_agreement: float = 0.95
-    """Refuse a question whose answers match an accepted one's more often than this."""
-    candidates: int = 1000
-    """The commonest questions that `gain` ranks."""
+    """countQ refuses a question whose answers match an accepted one's more often than this."""
     sample: int = 20_000
-    """Training games whose targets the agreement is measured on."""
+    """Training games whose targets countQ measures agreement on."""
+    candidates: int = 700
+    """The commonest questions, which `gain` ranks by their use to IGE."""
+    useful_share: float = 0.35
+    """The share of the bank that `gain` fills so; the rest separates objects left alike."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +132,8 @@ class Recipe:
     """Allow a question to be asked again."""
     calibrated: bool = False
     """Fit each answer model to the oracle that answers."""
+    ensemble: int = 1
+    """Networks that are averaged into the indA and people models."""
     bank: Bank = Bank()
     width: int = 128
     """Of the blind policy's LSTM and MLP."""
@@ -134,10 +141,20 @@ class Recipe:
     reinforce: Reinforce = Reinforce()
     progressive: bool = True
     """Train a policy for each length of game, not one for all."""
-    progressive_steps: int = 400
+    progressive_steps: int = 600
     """REINFORCE steps for each length other than DAgger's."""
     mixture_ablation: bool = True
     """Also imitate IGE alone, and compare on the validation split."""
+
+
+@dataclass(frozen=True)
+class Tree:
+    """The blind expert."""
+
+    targets: int = 8
+    """Games in each training scene that it is planned on."""
+    roots: int = 4
+    """Clusters of images, each with an opening of its own."""
 
 
 @dataclass(frozen=True)
@@ -149,7 +166,7 @@ class Sighted:
         teacher="ige", rounds=10, iterations=2, scenes=1024, steps=30, batch=32, unroll=False
     )
     reinforce: Reinforce = Reinforce(
-        batch=64, learning_rate=5e-3, steps=600, entropy=0.0, anytime=True, unroll=False
+        batch=64, learning_rate=5e-3, steps=800, entropy=0.0, anytime=True, unroll=False
     )
 
 
@@ -158,9 +175,10 @@ IMPROVED = Recipe(
     questioners=("random", "aqm", "ige", "tree", "dagger", "policy", "sighted"),
     repeats=False,
     calibrated=True,
-    bank=Bank(order="gain", max_agreement=1.0),
+    ensemble=3,
+    bank=Bank(order="gain"),
     dagger=Dagger(teacher="tree", rounds=10, expert_decay=0.8),
-    reinforce=Reinforce(steps=1000, learning_rate=5e-4, anytime=True),
+    reinforce=Reinforce(steps=500, learning_rate=1e-4, entropy=0.0, anytime=True),
     progressive=False,
     mixture_ablation=False,
 )
@@ -198,13 +216,12 @@ class Config:
     """Times that a word must occur in training to enter the vocabulary."""
     calibration_games: int = 2000
     """Validation games that a calibrated answer model's two scalars are fitted on."""
-    tree_targets: int = 8
-    """Games in each training scene that the tree is planned on."""
     oracle: Oracle = Oracle()
     people: People = People()
     student: Student = Student()
     paper: Recipe = Recipe()
     improved: Recipe = IMPROVED
+    tree: Tree = Tree()
     sighted: Sighted = Sighted()
 
     @property

@@ -48,14 +48,22 @@ _CHANGES: dict[str, dict[str, Any]] = {
         "people": _PAPER_ORACLE,
         "student": {"batch": 4096, "hidden": 512, "learning_rate": 2e-3},
         "paper": _LARGE_POLICY,
-        "improved": _LARGE_POLICY,
+        "improved": _LARGE_POLICY | {"reinforce": {"batch": 2048}},
         "sighted": {"reinforce": {"batch": 1024}},
-        "tree_targets": 16,
+        "tree": {"targets": 16},
     },
 }
 
-_MAY_BE_ZERO = {"seed", "steps", "iterations", "progressive_steps", "entropy", "checkpoint_seconds"}
-_SHARES = {"final_rate", "expert_decay", "max_agreement", "detection_threshold"}
+_MAY_BE_ZERO = {
+    "weight_decay",
+    "seed",
+    "steps",
+    "iterations",
+    "progressive_steps",
+    "entropy",
+    "checkpoint_seconds",
+}
+_SHARES = {"useful_share", "final_rate", "expert_decay", "max_agreement", "detection_threshold"}
 MAX_ROUNDS = 100
 
 

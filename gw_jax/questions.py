@@ -1,4 +1,4 @@
-"""Choosing the bank of questions: countQ, and an order of candidates by their use to IGE."""
+"""Choosing the bank of questions: by countQ, or by what each question adds."""
 
 from collections.abc import Callable, Sequence
 
@@ -49,3 +49,26 @@ def usefulness(
     doubt = np.ones_like(played.success)
     doubt[..., 1:] -= played.success[..., :-1]
     return np.bincount(played.questions.ravel(), doubt.ravel(), tables.questions)
+
+
+def confused_pairs(
+    answers: Int[np.ndarray, "objects questions"], owners: Int[np.ndarray, " objects"]
+) -> Int[np.ndarray, "pairs 2"]:
+    """Objects of one scene that no question tells apart, each paired with the next such."""
+    order = np.lexsort((*answers.T, owners))
+    first, second = order[:-1], order[1:]
+    alike = (owners[first] == owners[second]) & (answers[first] == answers[second]).all(axis=1)
+    return np.stack([first[alike], second[alike]], axis=1)
+
+
+def separators(
+    answers: Int[np.ndarray, "objects questions"], pairs: Int[np.ndarray, "pairs 2"], count: int
+) -> list[int]:
+    """Greedy set cover: in turn, the question that splits the most pairs that are still alike."""
+    splits = answers[pairs[:, 0]] != answers[pairs[:, 1]]
+    gains, chosen = splits.sum(axis=0), []
+    for _ in range(count):
+        chosen.append(best := int(gains.argmax()))
+        gains -= splits[splits[:, best]].sum(axis=0)
+        gains[best], splits = -1, splits[~splits[:, best]]
+    return chosen

@@ -1,4 +1,4 @@
-"""The blind expert: a decision tree that sees the answers, and neither objects nor image."""
+"""The blind expert: a decision tree that sees the image and the answers, but no object."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float, Int
 
+from gw_jax.choice import best
 from gw_jax.game import Observation
 
 UNHEARD = -1
@@ -15,15 +16,16 @@ Place = tuple[Int[Array, ""], Int[Array, " questions"]]  # the node, and the ans
 
 @struct.dataclass
 class TreeExpert:
-    """Node 0 is the root. The last node is the end of every branch, and prefers no question."""
+    """Node k is the root for images like `centres[k]`. The last node ends every branch."""
 
+    centres: Any  # Float[Array, "roots features"], of unit length
     question: Any  # Int[Array, "nodes"]; -1 at the end
     child: Any  # Int[Array, "nodes answers"]
     questions: int = struct.field(pytree_node=False)
     sees = Observation
 
     def init(self, view: Observation) -> Place:
-        return jnp.int32(0), jnp.full(self.questions, UNHEARD, jnp.int32)
+        return best(self.centres @ view.features), jnp.full(self.questions, UNHEARD, jnp.int32)
 
     def logits(self, place: Place) -> Float[Array, " questions"]:
         return jax.nn.one_hot(self.question[place[0]], self.questions)

@@ -38,9 +38,9 @@ class Play:
             raise InputError(f"--rounds must be positive, not {self.rounds}")
         with Machine().ready():
             from gw_jax.cli.interview import Interview, begin
+            from gw_jax.data.subset import take_games
             from gw_jax.experiment.evaluate import own_scenes
             from gw_jax.experiment.run import load_run
-            from gw_jax.report.scenes import take_games
 
             run = load_run(self.folder)
             recipe, rounds = run.config.recipes[-1], self.rounds or run.config.rounds

@@ -1,7 +1,7 @@
 """Packed games back as records in the official list layout."""
 
 import gzip
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -41,11 +41,15 @@ def game_records(games: Games) -> Iterator[dict[str, Any]]:
         }
 
 
-def write_games(path: Path, games: Games) -> None:
-    """Write a `.jsonl` or `.jsonl.gz` file atomically. The same games give the same bytes."""
-    lines = b"".join(msgspec.json.encode(record) + b"\n" for record in game_records(games))
+def write_records(path: Path, records: Iterable[dict[str, Any]]) -> None:
+    """Write a `.jsonl` or `.jsonl.gz` file atomically. The same records give the same bytes."""
+    lines = msgspec.json.Encoder().encode_lines(records)
     with atomic(path) as temporary:
         temporary.write_bytes(gzip.compress(lines, 3, mtime=0) if path.suffix == ".gz" else lines)
+
+
+def write_games(path: Path, games: Games) -> None:
+    write_records(path, game_records(games))
 
 
 def _objects(scenes: Scenes, scene: int, boxes: list[list[float]]) -> list[dict[str, Any]]:

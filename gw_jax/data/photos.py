@@ -16,7 +16,7 @@ _RESIZED, _CROPPED = 256, 224
 _COCO_2014_PREFIX = re.compile(r"^COCO_[a-z]+2014_")
 
 
-def find_photos(folder: Path, scenes: Scenes) -> dict[int, Path]:
+def find_photos(folder: Path, scenes: Scenes, required: bool = True) -> dict[int, Path]:
     """Each image's photo, anywhere under `folder`, by its file name or COCO 2017's form of it."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder of photos")
@@ -37,21 +37,26 @@ def find_photos(folder: Path, scenes: Scenes) -> dict[int, Path]:
             photos[image_id] = found[0]
         else:
             missing[image_id] = given.name
-    if missing:
+    if missing and required:
         shown = ", ".join(map(repr, list(missing.values())[:3]))
         raise InputError(f"{folder}: photos are missing ({len(missing)} in all): {shown}")
     return photos
 
 
-def read_photo(path: Path) -> UInt8[np.ndarray, "224 224 3"]:
-    """RGB pixels, with the shorter side resized to 256 and the centre cut out."""
+def open_photo(path: Path) -> Image.Image:
+    """The photo in RGB, whatever it was stored in."""
     try:
         with Image.open(path) as stored:
             # `convert` would clip 16-bit grey to white instead of scaling it.
             scaled = stored.point(lambda grey: grey / 256) if stored.mode == "I;16" else stored
-            photo = scaled.convert("RGB")
+            return scaled.convert("RGB")
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise InputError(f"{str(path)!r}: the photo is broken ({error})") from None
+
+
+def read_photo(path: Path) -> UInt8[np.ndarray, "224 224 3"]:
+    """RGB pixels, with the shorter side resized to 256 and the centre cut out."""
+    photo = open_photo(path)
     width, height = (_RESIZED * side // min(photo.size) for side in photo.size)
     left, top = round((width - _CROPPED) / 2), round((height - _CROPPED) / 2)
     photo = photo.resize((width, height), Image.Resampling.BILINEAR)

@@ -134,7 +134,7 @@ def evaluate(
         | data
         | {
             "split": name,
-            "rows": rows(scores, played.games),
+            "rows": rows(run, scores, played.games),
             "differences": differences(scores, played.games),
         }
     )
@@ -159,7 +159,7 @@ def evaluate_dialogues(run: Run, games: Games) -> dict[str, Any]:
         raise InputError("these games have no questions to score")
     result: dict[str, Any] = {"games": len(games), "questions": len(games.questions)}
     for prefix, setting in ("", "trueA"), ("people_", "people"):
-        if setting == "trueA" or f"oracle-{setting}" in run.manifest.stages:
+        if setting == "trueA" or run.people_recipe():
             oracle, guesser = _dialogue_accuracies(run, setting, games)
             result |= {f"{prefix}oracle_accuracy": oracle, f"{prefix}guesser_accuracy": guesser}
     return result
@@ -172,9 +172,8 @@ def _dialogue_accuracies(run: Run, setting: str, games: Games) -> tuple[float, f
     game = owners[turn]
     tokens = run.vocabulary.encode(games.texts)[games.questions[turn]]
     objects = Objects.of(scenes).take(scenes.offsets[games.scene[game]] + slot)
-    predicted = log_probs(
-        run.answer_network(setting), run.stage(f"oracle-{setting}"), tokens, objects
-    )
+    members = run.members(setting, run.people_recipe())
+    predicted = log_probs(run.answer_network(setting), members, tokens, objects)
     oracle = predicted[slot == games.target[game]].argmax(axis=1) == games.answers
 
     # Eq. 2 and the guess, over ragged games with questions of their own.

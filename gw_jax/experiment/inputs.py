@@ -13,7 +13,7 @@ from gw_jax.data.packed import Corpus, Scenes
 from gw_jax.data.world import write_world
 from gw_jax.errors import InputError
 from gw_jax.experiment import checkpoints
-from gw_jax.experiment.answer_stages import frequent_questions
+from gw_jax.experiment.bank_stage import frequent_questions
 from gw_jax.experiment.manifest import Manifest, environment
 from gw_jax.experiment.memory import check_fits
 from gw_jax.experiment.run import Run, load_run

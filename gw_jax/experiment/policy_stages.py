@@ -74,8 +74,8 @@ class PolicyStages:
     def _plant(self, setting: str, _: StageMonitor) -> dict[str, Any]:
         config = self.run.config
         depth, seed = max(config.rounds, self.plan.dagger.rounds), seed_for(self.run, "tree")
-        tree = plan_tree(self._tables(setting), depth, config.tree_targets, seed)
-        return {"question": tree.question, "child": tree.child}
+        tree = plan_tree(self._tables(setting), depth, config.tree.targets, config.tree.roots, seed)
+        return {"centres": tree.centres, "question": tree.question, "child": tree.child}
 
     def _imitate(self, name: str, settings: Dagger, setting: str, monitor: StageMonitor) -> Any:
         run, tables = self.run, self._tables(setting)

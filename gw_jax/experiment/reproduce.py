@@ -9,7 +9,8 @@ import numpy as np
 from gw_jax.config import Config
 from gw_jax.data.store import save_split
 from gw_jax.errors import InputError
-from gw_jax.experiment.answer_stages import calibrate_models, choose_bank, train_oracles
+from gw_jax.experiment.answer_stages import calibrate_models, train_oracles
+from gw_jax.experiment.bank_stage import choose_bank
 from gw_jax.experiment.inputs import Inputs, read_inputs
 from gw_jax.experiment.intervals import across_seeds
 from gw_jax.experiment.manifest import FORMAT, claim, write_json
@@ -71,7 +72,7 @@ def _score(stages: Stages, inputs: Inputs) -> dict[str, Any]:
     return heading(run) | {
         "split": config.split,
         "oracle_accuracy": oracle_accuracies(stages, split.games, config.split),
-        "rows": rows(scores, split.games) + rows(teachers, valid.games),
+        "rows": rows(run, scores, split.games) + rows(run, teachers, valid.games),
         "differences": differences(scores, split.games) + differences(teachers, valid.games),
     }
 

@@ -102,7 +102,7 @@ class Run:
             questioner = experts[name]()
         elif name == "tree":
             tree = self.stage(self.stage_of(recipe, name, setting))
-            questioner = TreeExpert(tree["question"], tree["child"], plan.bank.size)
+            questioner = TreeExpert(**tree, questions=plan.bank.size)
         else:
             params = self.stage(self.stage_of(recipe, name, setting, rounds))
             questioner = Policy(self.policy_network(recipe, name), params)
@@ -134,15 +134,30 @@ class Run:
         bank, calibrated = self.bank(recipe), self.recipe(recipe).calibrated and setting != "people"
         if calibrated and setting == "depA":
             params = self.stage(f"{recipe}-student")
-            predictor = Predictor(self.student_network(recipe), params, None, len(bank))
+            predictor = Predictor(self.student_network(recipe), [params], [None], len(bank))
         else:
-            predictor = self.predictor(setting, bank)
+            predictor = self.predictor(setting, bank, recipe)
         scalars = self.stage(f"{recipe}-calibration-{setting}") if calibrated and not raw else {}
         return predictor.model(Objects.of(scenes), Calibration(**scalars))
 
-    def predictor(self, setting: str, questions: Sequence[str]) -> Predictor:
-        params, tokens = self.stage(f"oracle-{setting}"), self.vocabulary.encode(questions)
-        return Predictor.of(self.answer_network(setting), params, tokens)
+    def predictor(
+        self, setting: str, questions: Sequence[str], recipe: str | None = None
+    ) -> Predictor:
+        tokens = self.vocabulary.encode(questions)
+        return Predictor.of(self.answer_network(setting), self.members(setting, recipe), tokens)
+
+    def members(self, setting: str, recipe: str | None = None) -> list[Any]:
+        return [self.stage(name) for name in self.member_stages(setting, recipe)]
+
+    def member_stages(self, setting: str, recipe: str | None = None) -> list[str]:
+        """The networks that a recipe averages into a model. Without a recipe, just the first."""
+        count = self.recipe(recipe).ensemble if recipe and setting in ("indA", "people") else 1
+        return [f"oracle-{setting}", *(f"oracle-{setting}-{n}" for n in range(2, count + 1))]
+
+    def people_recipe(self) -> str | None:
+        """The recipe whose model of people is the run's, if there is one."""
+        recipes = self.config.recipes[::-1]
+        return next((name for name in recipes if "people" in self.recipe(name).settings), None)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:

@@ -50,23 +50,18 @@ def score_entries(
 
 
 def oracle_accuracies(stages: Stages, games: Games, split: str) -> dict[str, float]:
-    """Each answer network's accuracy on the recorded answers of the successful games."""
+    """Each answer model's accuracy on the recorded answers of the successful games."""
     run = stages.run
 
     def work(setting: str, _: StageMonitor) -> dict[str, Any]:
         examples = Examples.of(games, run.vocabulary, successful_only=True)
-        score = examples.score(run.answer_network(setting), run.stage(f"oracle-{setting}"))
-        return {"accuracy": np.array([score["accuracy"]], np.float32)}
+        members = run.members(setting, run.people_recipe() if setting == "people" else None)
+        return {
+            "accuracy": np.float32(examples.score(run.answer_network(setting), members)["accuracy"])
+        }
 
-    return {
-        setting: round(
-            float(
-                stages.ensure(f"oracle-scores-{split}-{setting}", partial(work, setting))[
-                    "accuracy"
-                ][0]
-            ),
-            6,
-        )
-        for setting in oracles_needed(run)
-        if games.successful[games.owners].any()
-    }
+    accuracies = {}
+    for setting in oracles_needed(run).values() if games.successful[games.owners].any() else ():
+        scored = stages.ensure(f"oracle-scores-{split}-{setting}", partial(work, setting))
+        accuracies[setting] = round(float(scored["accuracy"]), 6)
+    return accuracies

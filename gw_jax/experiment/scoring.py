@@ -18,7 +18,7 @@ SEES = {
     "aqm": "detected objects",
     "ige": "objects",
     "tpe": "objects and the target",
-    "tree": "nothing",
+    "tree": "image",
     "dagger": "image",
     "dagger-ige": "image",
     "dagger-mixture": "image",
@@ -89,9 +89,11 @@ def detected_tables(run: Run, entry: Entry, detections: Scenes, tables: Tables) 
     return Tables.assemble(model, counts, tables.answerer)
 
 
-def rows(scores: Scores, games: Games) -> list[dict[str, Any]]:
+def rows(run: Run, scores: Scores, games: Games) -> list[dict[str, Any]]:
     """A row for each entry and length of game."""
-    labels = [entry._asdict() | {"sees": SEES[entry.questioner]} for entry in scores]
+    unseen = None if run.config.image_features else "image"
+    sees = {name: "nothing" if view == unseen else view for name, view in SEES.items()}
+    labels = [entry._asdict() | {"sees": sees[entry.questioner]} for entry in scores]
     return summarised(labels, list(scores.values()), games, "accuracy")
 
 

@@ -1,5 +1,9 @@
-"""Trained answer networks at work: tables over all objects, and answers to recorded questions."""
+"""Trained answer networks at work: tables over all objects, and answers to recorded questions.
 
+A model is one or more `members`: weights of the same network, whose probabilities are averaged.
+"""
+
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -10,7 +14,7 @@ from jaxtyping import Array, Float, Int
 
 from gw_jax.answerers import FixedAnswers
 from gw_jax.data.text import PADDING
-from gw_jax.game import AnswerModel
+from gw_jax.game import TINY, AnswerModel
 from gw_jax.geometry import Objects
 from gw_jax.models.oracle import ANSWERS, AnswerNetwork, OracleNetwork
 from gw_jax.parallel import map_items, on_cpu
@@ -25,22 +29,33 @@ class Calibration(NamedTuple):
 
     def probs(self, logits: Float[Array, "answers *rest"]) -> Float[Array, "answers *rest"]:
         weights = jnp.exp(self.scale * (logits - logits.max(axis=0, keepdims=True)))
-        return (1 - self.floor) * weights / sum(weights)[None] + self.floor / len(logits)
+        return (1 - self.floor) * weights / sum(list(weights[:, None])) + self.floor / len(logits)
+
+
+def pooled(logits: list[Array]) -> Float[Array, "answers *rest"]:
+    """Logits of the members' mean probability."""
+    if len(logits) == 1:
+        return logits[0]
+    return jnp.log(sum(map(Calibration().probs, logits)) + TINY)
 
 
 class Predictor(NamedTuple):
-    """A trained network, ready for one list of questions."""
+    """A trained model, ready for one list of questions."""
 
     network: nn.Module
-    params: Any
-    encoded: Any
+    members: Sequence[Any]
+    encoded: Sequence[Any]  # the questions, as each member understands them
     questions: int
 
     @classmethod
     def of(
-        cls, network: AnswerNetwork, params: Any, tokens: Int[np.ndarray, "questions words"]
+        cls,
+        network: AnswerNetwork,
+        members: Sequence[Any],
+        tokens: Int[np.ndarray, "questions words"],
     ) -> "Predictor":
-        return cls(network, params, map_items(_encode, network, params, tokens, 256), len(tokens))
+        encoded = [map_items(_encode, network, params, tokens, 256) for params in members]
+        return cls(network, members, encoded, len(tokens))
 
     def model(self, objects: Objects, calibration: Calibration | None = None) -> AnswerModel:
         """p(a | c, q) for every object and question."""
@@ -51,9 +66,9 @@ class Predictor(NamedTuple):
         return self._table(_answer_row, objects, None)
 
     def _table(self, row: Any, objects: Objects, calibration: Calibration | None) -> Any:
-        shared = self.params, self.encoded, calibration
+        shared = self.members, self.encoded, calibration
         # The oracle has a hidden layer for each pair, which should stay in a CPU's cache.
-        width = self.encoded.shape[1] if isinstance(self.network, OracleNetwork) else 8
+        width = self.encoded[0].shape[1] if isinstance(self.network, OracleNetwork) else 8
         chunk = max(1, (2**18 if on_cpu() else 2**28) // (self.questions * width))
         item_bytes = 4 * (ANSWERS + 1) * self.questions
         return map_items(row, self.network, shared, objects, chunk, item_bytes)
@@ -63,9 +78,9 @@ def _encode(network: nn.Module, params: Any, tokens: Array) -> Any:
     return network.apply({"params": params}, tokens, method="question")
 
 
-def _logits(network: nn.Module, shared: tuple, thing: Objects) -> Any:
-    params, encoded, _ = shared
-    return network.apply({"params": params}, encoded, thing, method="logits")
+def _logits(network: Any, shared: tuple, thing: Objects) -> Float[Array, "answers questions"]:
+    members = zip(*shared[:2], strict=True)
+    return pooled([network.apply({"params": p}, q, thing, method="logits") for p, q in members])
 
 
 def _model_row(network: nn.Module, shared: tuple, thing: Objects) -> AnswerModel:
@@ -77,20 +92,20 @@ def _answer_row(network: nn.Module, shared: tuple, thing: Objects) -> FixedAnswe
 
 
 def log_probs(
-    network: AnswerNetwork, params: Any, tokens: Int[np.ndarray, "pairs words"], objects: Objects
+    network: AnswerNetwork,
+    members: Sequence[Any],
+    tokens: Int[np.ndarray, "pairs words"],
+    objects: Objects,
 ) -> Float[np.ndarray, "pairs answers"]:
     """ln p(a | c, q) for pairs of a question and an object."""
-    order = np.argsort((tokens != PADDING).sum(axis=1), kind="stable")
+    order, devices = np.argsort((tokens != PADDING).sum(axis=1), kind="stable"), jax.device_count()
     # Chunks of like length waste no steps; dealing them out gives each device the same work.
-    order = np.concatenate(
-        [order[start :: jax.device_count()] for start in range(jax.device_count())]
-    )
+    order = np.concatenate([order[start::devices] for start in range(devices)])
     items = tokens[order], objects.take(order)
     result = np.empty((len(order), ANSWERS), np.float32)
-    result[order] = map_items(_pair, network, params, items, 256 if on_cpu() else 16384)
+    result[order] = map_items(_pair, network, members, items, 256 if on_cpu() else 16384)
     return result
 
 
-def _pair(network: nn.Module, params: Any, item: tuple) -> Array:
-    logits: Any = network.apply({"params": params}, *item)
-    return jax.nn.log_softmax(logits)
+def _pair(network: Any, members: Sequence[Any], item: tuple) -> Float[Array, " answers"]:
+    return jax.nn.log_softmax(pooled([network.apply({"params": p}, *item) for p in members]))

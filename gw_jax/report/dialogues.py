@@ -1,23 +1,20 @@
 """The paper's Table 2: two questioners side by side on the same games, won and lost."""
 
 import io
-import os
-import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
-from PIL import Image
 
 from gw_jax.data.export import game_records
-from gw_jax.data.packed import Scenes, Split
-from gw_jax.errors import InputError
+from gw_jax.data.packed import Split
+from gw_jax.data.photos import find_photos, open_photo
+from gw_jax.data.subset import take_games
 from gw_jax.experiment.run import Run
 from gw_jax.report.charts import entry_of, featured_rows, game_successes
 from gw_jax.report.played import Record, played_records
-from gw_jax.report.scenes import take_games
 from gw_jax.report.table import Row, block_title
 
 # The first two that a recipe has are shown. AQM's detections are not kept in a run.
@@ -41,7 +38,10 @@ def galleries(
 ) -> Iterator[Gallery]:
     """For each recipe, a game for each way that its two questioners can win and lose."""
     games, scenes = split.games, split.games.scenes
-    photos = available_photos(photo_folder, scenes) if photo_folder else {}
+    found = find_photos(photo_folder, scenes, required=False) if photo_folder else {}
+    photos = {
+        s: found[image] for s, image in enumerate(scenes.image_ids.tolist()) if image in found
+    }
     pictured = np.isin(games.scene, list(photos))
     order = np.lexsort((abs(scenes.counts[games.scene] - _READABLE), ~pictured))
     for featured in featured_rows(rows):
@@ -70,29 +70,8 @@ def _first_of_each_outcome(successes: Float[np.ndarray, "games questioners"]) ->
     return candidates[first[np.lexsort((-outcomes.sum(axis=1), alike))]]
 
 
-def available_photos(folder: Path, scenes: Scenes) -> dict[int, Path]:
-    """The scenes that have a photo under `folder`, by its name or COCO 2017's form of it."""
-    if not folder.is_dir():
-        raise InputError(f"{folder}: no such folder of photos")
-    paths = {
-        name: Path(parent, name)
-        for parent, _, names in os.walk(folder, followlinks=True)
-        for name in names
-    }
-    names = (PureWindowsPath(file_name).name for file_name in scenes.file_names)
-    return {
-        scene: path
-        for scene, name in enumerate(names)
-        if (path := paths.get(name) or paths.get(re.sub(r"^COCO_[a-z]+2014_", "", name)))
-    }
-
-
 def _thumbnail(path: Path) -> bytes:
-    try:
-        with Image.open(path) as stored:
-            photo = stored.convert("RGB")
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"{str(path)!r}: the photo is broken ({error})") from None
+    photo = open_photo(path)
     photo.thumbnail((640, 640))
     jpeg = io.BytesIO()
     photo.save(jpeg, "JPEG", quality=80)

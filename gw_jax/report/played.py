@@ -1,24 +1,19 @@
 """Games played by a run's questioner, with the belief after each answer, as official records."""
 
-import gzip
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
-from jaxtyping import Array, Float
-from scipy.special import softmax
+from jaxtyping import Float
 
-from gw_jax.belief import log_weights_by_round
-from gw_jax.data.export import game_records
+from gw_jax.arena import posteriors
+from gw_jax.data.export import game_records, write_records
 from gw_jax.data.packed import STATUSES, Games
-from gw_jax.data.store import atomic
 from gw_jax.errors import InputError
 from gw_jax.experiment.run import Run
 from gw_jax.experiment.scoring import Entry, play_entry
-from gw_jax.parallel import map_items
 from gw_jax.tables import Tables
 
 Record = dict[str, Any]
@@ -30,9 +25,8 @@ def played_records(
     """The games' targets, played by the entry's questioner for that many rounds."""
     outcomes = play_entry(run, entry, tables, games, rounds)
     questions, answers = outcomes.questions[:, :rounds], outcomes.answers[:, :rounds]
-    items = games.scene.astype(np.int32), questions, answers
-    log_weights = map_items(_log_weights, tables.largest, tables, items, 64)
-    guesses = log_weights[:, -1].argmax(axis=1)
+    beliefs_by_game = posteriors(tables, games.scene, questions, answers).astype(np.float64)
+    guesses = beliefs_by_game[:, -1].argmax(axis=1)
     won = guesses == games.target
     played = replace(
         games,
@@ -42,15 +36,11 @@ def played_records(
         answers=answers.ravel(),
         texts=run.bank(entry.recipe),
     )
-    posteriors = softmax(log_weights.astype(np.float64), axis=-1).round(6)
     player = entry._asdict() | {"data": run.manifest.data}
-    for record, guess, beliefs in zip(game_records(played), guesses, posteriors, strict=True):
+    for record, guess, beliefs in zip(
+        game_records(played), guesses, beliefs_by_game.round(6), strict=True
+    ):
         yield _with_beliefs(record, int(guess), beliefs) | {"played_by": player}
-
-
-def _log_weights(size: int, tables: Tables, item: tuple) -> Float[Array, "rounds objects"]:
-    scene, questions, answers = item
-    return log_weights_by_round(tables.scene(scene, size), questions, answers)
 
 
 def _with_beliefs(
@@ -85,11 +75,5 @@ def export_games(
     entry = Entry(recipe, questioner, setting or plan.settings[0], "oracle", config.split)
     split = run.split(config.split)
     tables = run.tables(recipe, split, entry.oracle)
-    _write(path, played_records(run, entry, tables, split.games, rounds))
+    write_records(path, played_records(run, entry, tables, split.games, rounds))
     return entry
-
-
-def _write(path: Path, records: Iterable[Record]) -> None:
-    lines = msgspec.json.Encoder().encode_lines(records)
-    with atomic(path) as temporary:
-        temporary.write_bytes(gzip.compress(lines, 3, mtime=0) if path.suffix == ".gz" else lines)

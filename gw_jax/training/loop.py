@@ -89,6 +89,8 @@ def descend(
     norm = optax.tree.norm(grads)
     grads = optax.tree.scale(settings.clip / jnp.maximum(norm, settings.clip), grads)
     moves, optimiser = optax.scale_by_adam().update(grads, state.optimiser)
+    if settings.weight_decay:
+        moves = optax.tree.add_scale(moves, settings.weight_decay, state.params)
     rate = optax.cosine_decay_schedule(settings.learning_rate, max(steps, 1), settings.final_rate)
     params = optax.tree.add_scale(state.params, -rate(state.step), moves)
     state = state._replace(step=state.step + 1, params=params, optimiser=optimiser)

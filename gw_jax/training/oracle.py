@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Int
 
 from gw_jax.data.packed import Games
 from gw_jax.data.text import PADDING, Vocabulary
@@ -35,15 +35,13 @@ class Examples(NamedTuple):
         objects = Objects.of(games.scenes).take(games.target_rows[games.owners[turns]])
         return cls(tokens, objects, games.answers[turns].astype(np.int32))
 
-    def predict(self, network: AnswerNetwork, params: Any) -> Float[np.ndarray, "examples answers"]:
-        return log_probs(network, params, self.tokens, self.objects)
-
     def relabelled(self, network: AnswerNetwork, params: Any) -> "Examples":
         """The same questions with that network's answers, which is what depA learns from."""
-        return self._replace(answers=self.predict(network, params).argmax(1).astype(np.int32))
+        predicted = log_probs(network, [params], self.tokens, self.objects)
+        return self._replace(answers=predicted.argmax(axis=1).astype(np.int32))
 
-    def score(self, network: AnswerNetwork, params: Any) -> dict[str, float]:
-        predicted = self.predict(network, params)
+    def score(self, network: AnswerNetwork, members: list[Any]) -> dict[str, float]:
+        predicted = log_probs(network, members, self.tokens, self.objects)
         given = predicted[np.arange(len(predicted)), self.answers]
         right = predicted.argmax(axis=1) == self.answers
         return {"loss": -float(given.mean(dtype=np.float64)), "accuracy": float(right.mean())}
@@ -115,7 +113,7 @@ def train_oracle(
             state, examples, batches, network, widths[place], games_at_once(chunk)
         )
         if place == per_epoch - 1:
-            score = valid.score(network, state.params)
+            score = valid.score(network, [state.params])
             metrics |= {f"valid_{name}": jnp.asarray(value) for name, value in score.items()}
             if score["loss"] < float(best[0]):
                 best = np.float32(score["loss"]), jax.tree.map(np.array, state.params)

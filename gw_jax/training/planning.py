@@ -17,6 +17,7 @@ from gw_jax.parallel import map_items
 from gw_jax.tables import Tables
 from gw_jax.tree import TreeExpert
 
+_CLUSTERING_PASSES = 15
 _PARENT_GAMES = 2.0  # a node that few games reach leans on its parent, by this many games
 
 
@@ -34,7 +35,25 @@ def advance_scene(size: int, tables: Tables, item: tuple) -> tuple[Array, Array,
     return jax.vmap(advance)(*games)
 
 
-def plan_tree(tables: Tables, depth: int, targets: int = 8, seed: int = 0) -> TreeExpert:
+def image_clusters(
+    features: Float[np.ndarray, "scenes features"], count: int, rng: np.random.Generator
+) -> tuple[Float[np.ndarray, "clusters features"], Int[np.ndarray, " scenes"]]:
+    """Spherical k-means: up to `count` centres, none of them empty, and each image's."""
+
+    def unit(rows: np.ndarray) -> np.ndarray:
+        return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
+
+    directions = unit(features)
+    cluster = rng.permutation(len(features)) % count
+    for _ in range(_CLUSTERING_PASSES):
+        centres = unit(_members(cluster) @ directions)
+        kept, cluster = np.unique((directions @ centres.T).argmax(axis=1), return_inverse=True)
+    return centres[kept], cluster
+
+
+def plan_tree(
+    tables: Tables, depth: int, targets: int = 8, roots: int = 1, seed: int = 0
+) -> TreeExpert:
     """A tree for games of up to `depth` rounds, planned on `targets` games in each scene."""
     rng, counts, size = np.random.default_rng(seed), np.asarray(tables.counts), tables.largest
     _, answers, questions = tables.model.probs.shape
@@ -45,9 +64,10 @@ def plan_tree(tables: Tables, depth: int, targets: int = 8, seed: int = 0) -> Tr
     prior = np.where(np.arange(size) < counts[:, None], 0, -np.inf).astype(np.float32)
     log_weights = np.repeat(prior[:, None], targets, axis=1)
 
-    node = np.zeros(hidden.size, int)  # where each game is, within the level
-    asked, scores = np.array([-1], np.int32), np.zeros((1, questions), np.float32)
-    used = np.zeros((1, questions), bool)
+    centres, cluster = image_clusters(np.asarray(tables.features), roots, rng)
+    node, parent = cluster.repeat(targets), np.arange(len(centres))  # numbered within the level
+    asked, used = np.full(len(centres), -1, np.int32), np.zeros((len(centres), questions), bool)
+    scores = np.zeros(used.shape, np.float32)
     levels: list[np.ndarray] = []
     children: list[np.ndarray] = []
     for level in range(depth):
@@ -55,7 +75,6 @@ def plan_tree(tables: Tables, depth: int, targets: int = 8, seed: int = 0) -> Tr
         items = scenes, hidden, log_weights, asked[node].reshape(shape), luck
         chunk, item_bytes = scenes_at_once(tables, size, targets), 4 * targets * questions
         heard, log_weights, gains = map_items(advance_scene, size, tables, items, chunk, item_bytes)
-        parent = np.array([0])
         if level:
             node, parent, child = _branch(node, heard.ravel(), len(asked), answers)
             children.append(child + sum(map(len, levels)))
@@ -71,7 +90,7 @@ def plan_tree(tables: Tables, depth: int, targets: int = 8, seed: int = 0) -> Tr
     # Trees of one size share their compiled code.
     spare = (0, 2 ** end.bit_length() - len(question))
     question, child = np.pad(question, spare, "edge"), np.pad(child, (spare, (0, 0)), "edge")
-    return TreeExpert(question.astype(np.int32), child.astype(np.int32), questions)
+    return TreeExpert(centres, question.astype(np.int32), child.astype(np.int32), questions)
 
 
 def _branch(
@@ -91,7 +110,10 @@ def _shrunk_means(
     gains: Float[np.ndarray, "games questions"],
     inherited: Float[np.ndarray, "nodes questions"],
 ) -> Float[np.ndarray, "nodes questions"]:
-    members = sparse.csr_array((np.ones(len(node), np.float32), (node, np.arange(len(node)))))
-    return (members @ gains + _PARENT_GAMES * inherited) / (members.sum(axis=1) + _PARENT_GAMES)[
-        :, None
-    ]
+    games = np.bincount(node).astype(np.float32)[:, None]
+    return (_members(node) @ gains + _PARENT_GAMES * inherited) / (games + _PARENT_GAMES)
+
+
+def _members(group: Int[np.ndarray, " items"]) -> sparse.csr_array:
+    """A matrix that sums items by group."""
+    return sparse.csr_array((np.ones(len(group), np.float32), (group, np.arange(len(group)))))

@@ -6,10 +6,10 @@ import pytest
 
 from gw_jax.data.export import game_records
 from gw_jax.data.parser import read_games
+from gw_jax.data.subset import take_games
 from gw_jax.errors import InputError
 from gw_jax.experiment.score_stages import score_stage
 from gw_jax.report.played import export_games
-from gw_jax.report.scenes import take_games
 
 
 def test_exported_games_parse_back_and_are_those_that_were_scored(tiny_run, tmp_path):

@@ -13,7 +13,7 @@ def take_games(split: Split, chosen: Sequence[int]) -> Split:
     games, index = split.games, np.asarray(chosen)
     turns, offsets = _spans(games.offsets, index)
     taken = Games(
-        _take_scenes(games.scenes, games.scene[index]),
+        take_scenes(games.scenes, games.scene[index]),
         games.ids[index],
         np.arange(len(index)),
         games.target[index],
@@ -26,7 +26,7 @@ def take_games(split: Split, chosen: Sequence[int]) -> Split:
     return Split(taken, split.features[games.scene[index]])
 
 
-def _take_scenes(scenes: Scenes, index: Int[np.ndarray, " chosen"]) -> Scenes:
+def take_scenes(scenes: Scenes, index: Int[np.ndarray, " chosen"]) -> Scenes:
     objects, offsets = _spans(scenes.offsets, index)
     return Scenes(
         scenes.image_ids[index],

@@ -1,0 +1,1 @@
+"""Throughput of the code that `reproduce` runs."""

@@ -1,0 +1,185 @@
+"""Each stage as a job to time, built on the functions that users call."""
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from scipy.special import softmax
+
+from gw_jax.arena import Outcomes, play_games, posteriors
+from gw_jax.bench import reference
+from gw_jax.bench.workload import Workload
+from gw_jax.config import Dagger, Oracle, Reinforce
+from gw_jax.data.corpus import load_corpus
+from gw_jax.data.text import Vocabulary, question_counts
+from gw_jax.data.world import write_world
+from gw_jax.experiment.intervals import bootstrap
+from gw_jax.experts import InformationGainExpert, TargetPosteriorExpert, mixture_of_experts
+from gw_jax.live import Conversation
+from gw_jax.models.oracle import OracleNetwork
+from gw_jax.models.policy import BlindNetwork, Policy
+from gw_jax.models.predict import Predictor
+from gw_jax.rollout import Questioner
+from gw_jax.training.dagger import train_dagger
+from gw_jax.training.oracle import Examples, initial_params, train_oracle
+from gw_jax.training.reinforce import train_reinforce
+
+PLAY_ROUNDS, TRAIN_ROUNDS = 10, 5
+_CHECKED = 32  # games that are compared with the reference
+
+
+class Job(NamedTuple):
+    run: Callable[[], Any]
+    amount: int  # of work in one run, in the task's unit
+    error: Callable[[Any], float] | None = None  # of a run's result, against float64
+
+
+def _worst(work: Workload, error: Callable[[int, np.ndarray, int], float]) -> float:
+    scenes, targets = work.hidden
+    games = range(0, work.games, max(1, work.games // _CHECKED))
+    return max(error(game, work.scene_probs(scenes[game]), int(targets[game])) for game in games)
+
+
+def _expert(expert: Questioner, score: reference.Score, work: Workload) -> Job:
+    def error(played: Outcomes) -> float:
+        said = played.questions, played.answers
+        return _worst(work, lambda g, *game: reference.regret(score, *game, *(x[g] for x in said)))
+
+    run = partial(play_games, expert, work.tables, *work.hidden, PLAY_ROUNDS)
+    return Job(run, work.games * PLAY_ROUNDS, error)
+
+
+def _posterior(work: Workload) -> Job:
+    rng, shape = np.random.default_rng(4), (work.games, PLAY_ROUNDS)
+    questions, answers = (rng.integers(n, size=shape, dtype=np.int32) for n in (work.questions, 3))
+
+    def error(beliefs: np.ndarray) -> float:
+        def gap(game: int, probs: np.ndarray, _: int) -> float:
+            exact = reference.posteriors(probs, questions[game], answers[game])[1:]
+            return float(np.abs(beliefs[game, :, : len(probs)] - exact).max())
+
+        return _worst(work, gap)
+
+    run = partial(posteriors, work.tables, work.hidden[0], questions, answers)
+    return Job(run, work.games * PLAY_ROUNDS, error)
+
+
+def untrained_policy(work: Workload) -> Policy:
+    network = BlindNetwork(work.questions, work.width, dtype=work.dtype)
+    return Policy.untrained(network, work.tables, jax.random.key(0))
+
+
+def _reinforce(work: Workload) -> Job:
+    scenes, targets, steps = work.batch
+    settings = Reinforce(batch=scenes, targets=targets, steps=steps)
+    run = partial(train_reinforce, untrained_policy(work), work.tables, TRAIN_ROUNDS, settings)
+    return Job(run, scenes * targets * steps)
+
+
+def _dagger(work: Workload) -> Job:
+    """Collect and label games, then learn from as many."""
+    scenes, targets, steps = work.batch
+    settings = Dagger(
+        batch=scenes, targets=targets, iterations=1, scenes=scenes * steps, steps=steps
+    )
+    run = partial(train_dagger, untrained_policy(work), mixture_of_experts(), work.tables, settings)
+    return Job(run, scenes * targets * steps)
+
+
+def _evaluation(work: Workload) -> Job:
+    policy = untrained_policy(work)
+
+    def run() -> Outcomes:
+        played = play_games(policy, work.tables, *work.hidden, PLAY_ROUNDS)
+        bootstrap(played.success, work.hidden[0])
+        return played
+
+    def error(played: Outcomes) -> float:
+        def gap(game: int, probs: np.ndarray, target: int) -> float:
+            beliefs = reference.posteriors(probs, played.questions[game], played.answers[game])[1:]
+            return float(np.abs((beliefs.argmax(axis=1) == target) - played.success[game]).max())
+
+        return _worst(work, gap)
+
+    return Job(run, work.games, error)
+
+
+def _live(work: Workload) -> Job:
+    start = Conversation.start(InformationGainExpert(), work.tables, int(work.counts.argmax()))
+    return Job(lambda: [start.answer(turn % 3).question for turn in range(100)], 100)
+
+
+@cache
+def world_examples() -> tuple[Examples, int]:
+    """The generated world's training answers, and the size of its vocabulary."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_world(Path(folder))
+        games = load_corpus(Path(folder), image_features=False).train.games
+    vocabulary = Vocabulary.of(question_counts(games), 3)
+    return Examples.of(games, vocabulary, successful_only=False), len(vocabulary)
+
+
+def _some(examples: Examples, count: int) -> Examples:
+    rows = np.arange(count) % len(examples.answers)
+    return jax.tree.map(lambda column: column[rows], examples)
+
+
+def table_inputs(work: Workload) -> tuple[OracleNetwork, Any, np.ndarray, Any]:
+    """An untrained oracle, a bank's tokens, and the objects of the workload's scenes."""
+    examples, words = world_examples()
+    network = OracleNetwork(words, Oracle(), work.dtype)
+    params = initial_params(network, 0, examples.tokens[0], examples.objects.take(0))
+    objects = _some(examples, int(work.counts.sum())).objects
+    return network, params, _some(examples, work.questions).tokens, objects
+
+
+def _table(work: Workload) -> Job:
+    network, params, tokens, objects = table_inputs(work)
+
+    def error(model: Any) -> float:
+        weights = jax.tree.map(lambda x: np.asarray(x, np.float64), params)
+        kind = weights["category"]["embedding"][objects.categories[-1]]
+        part = np.append(kind, objects.spatial[-1]) @ weights["from_object"]["kernel"]
+        encoded = Predictor.of(network, [params], tokens).encoded[0].astype(np.float64)
+        hidden = np.maximum(encoded + part, 0)
+        logits = hidden @ weights["head"]["kernel"] + weights["head"]["bias"]
+        return float(np.abs(softmax(logits, axis=1).T - model.probs[-1]).max())
+
+    pairs = len(objects.categories) * len(tokens)
+    return Job(lambda: Predictor.of(network, [params], tokens).model(objects), pairs, error)
+
+
+def _oracle(work: Workload) -> Job:
+    examples, words = world_examples()
+    network = OracleNetwork(words, replace(Oracle(), batch=work.games, epochs=1), work.dtype)
+    train = _some(examples, work.games * min(50, max(1, 25_600 // work.games)))
+    return Job(partial(train_oracle, network, train, _some(examples, 64)), len(train.answers))
+
+
+class Task(NamedTuple):
+    build: Callable[[Workload], Job]
+    unit: str
+    games: int  # by default; for training, in one update
+    axes: tuple[str, ...] = ("games", "questions", "objects")  # those that change its work
+
+
+TASKS = {
+    "posterior": Task(_posterior, "updates", 24_000),
+    "expert": Task(
+        partial(_expert, InformationGainExpert(), reference.information_gain), "decisions", 24_000
+    ),
+    "tpe": Task(
+        partial(_expert, TargetPosteriorExpert(), reference.target_posterior), "decisions", 24_000
+    ),
+    "table": Task(_table, "pairs", 1, ("questions", "objects")),
+    "oracle": Task(_oracle, "examples", 512, ("games",)),
+    "dagger": Task(_dagger, "games", 1024),
+    "reinforce": Task(_reinforce, "games", 1024),
+    "evaluation": Task(_evaluation, "games", 24_000),
+    "live": Task(_live, "decisions", 1, ("questions", "objects")),
+}

@@ -1,0 +1,218 @@
+"""Time gw_jax beside PyTorch and pymdp, on the same arrays, and check that they agree.
+
+Needs `pip install ".[peers]"`. Prints a JSON line for each comparison. PyTorch is given its
+best of several chunk sizes, both eager and compiled (with CUDA graphs on a GPU).
+"""
+
+import json
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import torch
+import torch_peers
+import tyro
+
+import gw_jax as gw
+from gw_jax.bench import measure, reference
+from gw_jax.bench.tasks import PLAY_ROUNDS, TASKS, table_inputs, untrained_policy, world_examples
+from gw_jax.bench.workload import Workload
+from gw_jax.choice import scripted
+from gw_jax.config import Oracle
+from gw_jax.data.corpus import load_corpus
+from gw_jax.data.text import Vocabulary, question_counts
+from gw_jax.models.oracle import OracleNetwork
+from gw_jax.training.oracle import Examples, initial_params, train_oracle
+
+Task = Literal["expert", "tpe", "reinforce", "dagger", "table", "pymdp", "oracle"]
+ON_GPU = torch.cuda.is_available()
+TOLERANCE = 5e-3 if ON_GPU else 1e-4
+
+
+@dataclass(frozen=True)
+class Options:
+    only: tuple[Task, ...] = ("expert", "tpe", "reinforce", "dagger", "table", "pymdp", "oracle")
+    sweep: bool = False
+    """Visit every point of `gw-jax bench --sweep`."""
+    compile: bool = True
+    """Also try torch.compile, which needs a C++ compiler and a minute or so for each point."""
+    data: Path | None = None
+    """The corpus that the oracles train on. Default: the generated world."""
+    epochs: int = 3
+
+
+def seconds(run: Callable[[], Any]) -> float:
+    return measure.seconds(lambda: (run(), ON_GPU and torch.cuda.synchronize()))
+
+
+def variants(task: str, work: Workload, compiled: bool) -> Iterator[tuple[str, Callable]]:
+    """PyTorch's ways of doing a task."""
+    mode = "reduce-overhead" if ON_GPU else None
+    wraps = {"eager": lambda f: f} | (
+        {"compiled": partial(torch.compile, mode=mode)} if compiled else {}
+    )
+    for name, wrap in wraps.items():
+        torch.compiler.reset()
+        if task in ("reinforce", "dagger"):
+            yield name, torch_peers.training(task, work, untrained_policy(work).params, wrap)
+        elif task == "table":
+            for pairs in [2**20] if ON_GPU else [3200, 12_800]:
+                chunk = max(1, pairs // work.questions)
+                yield (
+                    f"{name}, {chunk} at once",
+                    torch_peers.table(*table_inputs(work)[1:], wrap, chunk),
+                )
+        else:
+            for chunk in [65_536] if ON_GPU else [64, 256] if work.games > 64 else [64]:
+                yield f"{name}, {chunk} at once", torch_peers.expert(task, work, wrap, chunk)
+
+
+def disagreement(task: str, work: Workload, ours: Any, theirs: Any) -> float:
+    if task == "table":
+        return float(np.abs(ours.probs - theirs[:, :3].cpu().numpy()).max())
+    if task in ("reinforce", "dagger"):  # the two draw other games, so compare the networks
+        policy, script = untrained_policy(work), np.arange(5) % work.questions
+        game = work.tables.game(0, 0, work.tables.largest)
+        logits = gw.play(policy, game, jax.random.key(0), 5, scripted(jnp.asarray(script))).logits
+        inputs = work.features[:1], game.answerer.answers[None, None], script[None, None]
+        peer = torch_peers.Policy(policy.params)(*map(torch_peers.tensor, inputs))[0]
+        return float(np.abs(jax.nn.log_softmax(logits) - peer.detach().cpu().numpy()[0, 0]).max())
+    # Once scores saturate, their argmax is rounding noise, so compare what the questions score.
+    score = reference.target_posterior if task == "tpe" else reference.information_gain
+    gaps = []
+    for scene, target, questions in list(zip(*work.hidden, theirs, strict=True))[:32]:
+        probs = work.scene_probs(scene)
+        answers = probs[target].argmax(axis=0)[questions]
+        gaps.append(reference.regret(score, probs, target, questions, answers))
+    return max(gaps)
+
+
+def race(ours: Callable, theirs: Callable) -> tuple[float, float]:
+    """Median seconds of each, taking turns so that both meet the same machine."""
+    times = []
+    while len(times) < 3 or (len(times) < 9 and np.sum(times) < 6):
+        times.append([time.sleep(0.05) or seconds(run) for run in (ours, theirs)])
+    return tuple(np.median(times, axis=0))
+
+
+def against_torch(task: str, work: Workload, compiled: bool) -> dict[str, Any]:
+    job = TASKS[task].build(work)
+    ours, tried, best = job.run(), {}, None
+    for name, run in variants(task, work, compiled):
+        gap = disagreement(task, work, ours, run())
+        assert gap < TOLERANCE, f"{task}: PyTorch ({name}) is {gap} away"
+        tried[name] = job.amount / statistics.median(measure.repeated(partial(seconds, run), 0.5))
+        best = run if tried[name] == max(tried.values()) else best
+    own, peer = race(job.run, best)
+    return {
+        "gw_jax": job.amount / own,
+        "peer": job.amount / peer,
+        "ratio": peer / own,
+        "tried": tried,
+    }
+
+
+def against_pymdp(work: Workload) -> dict[str, Any]:
+    """IGE scored by pymdp, with a modality for each question, jitted and mapped over games."""
+    from pymdp.control import compute_info_gain
+
+    def gain(belief: jax.Array, likelihood: jax.Array) -> jax.Array:
+        return compute_info_gain([belief], [likelihood @ belief], [likelihood], [[0]])
+
+    def one_game(tables: gw.Tables, hidden: tuple) -> jax.Array:
+        game = tables.game(*hidden, size)
+        likelihoods = game.scene.model.probs.transpose(2, 1, 0)
+
+        def one_round(belief: jax.Array, _: None) -> tuple[jax.Array, jax.Array]:
+            belief /= belief.sum()
+            question = jax.vmap(gain, (None, 0))(belief, likelihoods).argmax()
+            return belief * likelihoods[question, game.answerer.answers[question]], question
+
+        return jax.lax.scan(one_round, 1.0 * game.scene.present.astype(float), length=PLAY_ROUNDS)[
+            1
+        ]
+
+    size, tables = work.tables.largest, jax.device_put(jax.device_get(work.tables))
+    play = jax.jit(
+        lambda t, games, n: jax.lax.map(partial(one_game, t), games, batch_size=n), static_argnums=2
+    )
+    runs = [partial(play, tables, work.hidden, n) for n in ([8000] if ON_GPU else [32, 240])]
+    assert all(disagreement("expert", work, None, np.asarray(run())) < TOLERANCE for run in runs)
+    job = TASKS["expert"].build(work)
+    job.run()
+    own, peer = race(job.run, min(runs, key=seconds))
+    return {"gw_jax": job.amount / own, "peer": job.amount / peer, "ratio": peer / own}
+
+
+class Clock:
+    """When each validation loss was reached. It also serves as gw_jax's training monitor."""
+
+    def __init__(self) -> None:
+        self.start, self.reached = time.perf_counter(), []
+
+    def note(self, loss: float) -> None:
+        self.reached.append((time.perf_counter() - self.start, loss))
+
+    def begin(self, state: Any, steps: int) -> Any:
+        return state
+
+    def impatient(self) -> bool:
+        return False
+
+    def report(self, step: int, state: Any, metrics: dict[str, float]) -> None:
+        if "valid_loss" in metrics:
+            self.note(metrics["valid_loss"])
+
+
+def oracles(options: Options) -> dict[str, Any]:
+    """Seconds to a validation loss that both reach, from the same weights; compilation counts."""
+    if options.data:
+        corpus = load_corpus(options.data, image_features=False)
+        vocabulary = Vocabulary.of(question_counts(corpus.train.games), 3)
+        train, valid = (
+            Examples.of(s.games, vocabulary, True) for s in (corpus.train, corpus.valid)
+        )
+        words = len(vocabulary)
+    else:
+        examples, words = world_examples()
+        train, valid = (jax.tree.map(lambda x, s=s: x[s], examples) for s in np.s_[5000:, :5000])
+    network = OracleNetwork(words, replace(Oracle(), epochs=options.epochs))
+    params = initial_params(network, np.uint32(0), train.tokens[0], train.objects.take(0))
+    train_oracle(network, train, valid, monitor=(ours := Clock()))
+    torch_peers.train_oracle(params, network.sizes, train, valid, (theirs := Clock()).note)
+    goal = max(min(loss for _, loss in clock.reached) for clock in (ours, theirs))
+    own, peer = (next(t for t, loss in clock.reached if loss <= goal) for clock in (ours, theirs))
+    curves = {"gw_jax_curve": ours.reached, "peer_curve": theirs.reached}
+    return {
+        "valid_loss": goal,
+        "gw_jax_seconds": own,
+        "peer_seconds": peer,
+        "ratio": peer / own,
+    } | curves
+
+
+def main(options: Options) -> None:
+    gw.configure()
+    jax.config.update("jax_enable_compilation_cache", False)
+    torch.set_float32_matmul_precision("high" if ON_GPU else "highest")  # as JAX's defaults are
+    torch._dynamo.config.recompile_limit = 64
+    for task in options.only:
+        if task == "oracle":
+            print(json.dumps({"task": task} | oracles(options)), flush=True)
+        elif task == "pymdp":
+            print(json.dumps({"task": task} | against_pymdp(Workload(24_000))), flush=True)
+        else:
+            for work in measure.points(task, Workload(TASKS[task].games), options.sweep):
+                point = {"task": task} | {axis: getattr(work, axis) for axis in measure.SWEEP}
+                print(json.dumps(point | against_torch(task, work, options.compile)), flush=True)
+
+
+if __name__ == "__main__":
+    main(tyro.cli(Options, description=__doc__))

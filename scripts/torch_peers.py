@@ -1,0 +1,291 @@
+"""The benchmark's work in PyTorch, written to be fast. `compare_peers.py` runs it.
+
+Each builder takes a gw_jax workload, and `wrap`: the identity, or a form of `torch.compile`.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from gw_jax.arena import size_groups
+from gw_jax.bench.tasks import PLAY_ROUNDS, TRAIN_ROUNDS
+from gw_jax.bench.workload import Workload
+from gw_jax.training.oracle import Examples, plan_epoch
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+Wrap = Callable[[Callable], Callable]
+
+
+def tensor(array: Any) -> Tensor:
+    values = torch.tensor(np.asarray(array), device=DEVICE)
+    return values if values.is_floating_point() else values.long()
+
+
+class Tables:
+    """Flat rows of three probabilities and their entropy, as one product needs them."""
+
+    def __init__(self, work: Workload) -> None:
+        probs = tensor(work.probs)
+        self.rows = torch.cat([probs, torch.special.entr(probs).sum(1, keepdim=True)], 1)
+        self.answers = probs.max(1).indices
+        self.counts, self.size = tensor(work.counts), int(work.counts.max())
+        self.first = self.counts.cumsum(0) - self.counts
+
+    def slots(self, scenes: Tensor, size: int) -> tuple[Tensor, Tensor]:
+        """The padded rows of those scenes, and which of them are real."""
+        slots, counts = torch.arange(size, device=DEVICE), self.counts[scenes, None]
+        return self.first[scenes, None] + slots.minimum(counts - 1), slots < counts
+
+    def gather(self, rows: Tensor) -> Tensor:
+        return self.rows.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+
+
+def gain(belief: Tensor, table: Tensor) -> Tensor:
+    """Eq. 1 for beliefs [scenes, targets, objects] and tables [scenes, objects, 4, questions]."""
+    mixed = torch.bmm(belief, table.flatten(2)).unflatten(2, (4, -1))
+    marginal = mixed[:, :, :3]
+    return -(marginal * marginal.log()).sum(2) - mixed[:, :, 3]
+
+
+def ige_round(belief: Tensor, table: Tensor, truth: Tensor, game: Tensor) -> tuple[Tensor, Tensor]:
+    question = gain(belief[:, None], table)[:, 0].max(1).indices
+    belief = belief * table[game, :, truth[game, question], question]
+    return belief / belief.sum(1, keepdim=True), question
+
+
+def tpe_round(belief: Tensor, heard: Tensor, own: Tensor, game: Tensor) -> tuple[Tensor, Tensor]:
+    question = (own / torch.bmm(belief[:, None], heard)[:, 0]).max(1).indices
+    belief = belief * heard[game, :, question]
+    return belief / belief.sum(1, keepdim=True), question
+
+
+def expert(task: str, work: Workload, wrap: Wrap, chunk: int) -> Callable[[], np.ndarray]:
+    """Plays the workload's games, and returns each one's questions."""
+    tables, one_round = Tables(work), wrap(tpe_round if task == "tpe" else ige_round)
+    scenes, targets = map(tensor, work.hidden)
+    sizes, order = size_groups(work.counts[work.hidden[0]]), np.argsort(work.hidden[0])
+    chunks = [
+        (size, games)
+        for size in np.unique(sizes).tolist()
+        for games in tensor(order[sizes[order] == size]).split(chunk)
+    ]
+
+    @torch.inference_mode()
+    def run() -> np.ndarray:
+        asked = torch.empty((work.games, PLAY_ROUNDS), dtype=torch.long, device=DEVICE)
+        for size, games in chunks:
+            rows, present = tables.slots(scenes[games], size)
+            belief, game = (
+                present / present.sum(1, keepdim=True),
+                torch.arange(len(games), device=DEVICE),
+            )
+            table, truth = tables.gather(rows), tables.answers[rows[:, 0] + targets[games]]
+            if task == "tpe":  # only the answers that will be given matter
+                table = table.gather(2, truth[:, None, None].expand(-1, size, 1, -1))[:, :, 0]
+                truth = table[game, targets[games]]
+            questions = []
+            for _ in range(PLAY_ROUNDS):
+                belief, question = one_round(belief, table, truth, game)
+                belief = belief.clone() if belief.is_cuda else belief  # CUDA graphs reuse outputs
+                questions.append(question.clone() if belief.is_cuda else question)
+            asked[games] = torch.stack(questions, 1)
+        return asked.cpu().numpy()
+
+    return run
+
+
+def linear(weights: dict[str, Any]) -> nn.Linear:
+    layer = nn.Linear(*weights["kernel"].shape, bias="bias" in weights, device=DEVICE)
+    layer.weight.data = tensor(weights["kernel"]).T.contiguous()
+    if "bias" in weights:
+        layer.bias.data = tensor(weights["bias"])
+    return layer
+
+
+def draw(log_probs: Tensor) -> Tensor:
+    """By the inverse CDF, which is faster than `torch.multinomial`."""
+    total = log_probs.detach().exp().cumsum(-1)
+    luck = torch.rand_like(total[..., :1]) * total[..., -1:]
+    return torch.searchsorted(total, luck)[..., 0].clamp(max=total.shape[-1] - 1)
+
+
+class Policy(nn.Module):
+    """gw_jax's blind policy, with its weights. A scene's games share their first round."""
+
+    def __init__(self, params: dict[str, Any]) -> None:
+        super().__init__()
+        names = "image", "history", "recurrent", "head"
+        self.image, self.history, self.recurrent, self.head = (linear(params[n]) for n in names)
+        self.layers = nn.ModuleList(linear(params[f"layers_{i}"]) for i in range(3))
+        self.turns = nn.Parameter(tensor(params["turns"]))
+
+    def forward(
+        self, features: Tensor, truth: Tensor, script: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Log-probabilities and questions, for true answers [scenes, targets, questions]."""
+        image = self.image(F.normalize(features))[:, None]
+        hidden = cell = None
+        policies, questions = [], []
+        for turn in range(TRAIN_ROUNDS):
+            x = (image if hidden is None else image + self.history(hidden)).relu()
+            for layer in self.layers:
+                x = layer(x).relu()
+            policies.append(self.head(x).log_softmax(2).expand(truth.shape))
+            questions.append(draw(policies[-1]) if script is None else script[:, :, turn])
+            if turn < TRAIN_ROUNDS - 1:
+                answer = truth.gather(2, questions[-1][..., None])[..., 0]
+                gates = F.embedding(3 * questions[-1] + answer, self.turns)
+                gates = gates if hidden is None else gates + self.recurrent(hidden)
+                write, forget, content, read = gates.chunk(4, 2)
+                new = write.sigmoid() * content.tanh()
+                cell = new if cell is None else new + (forget + 1).sigmoid() * cell
+                hidden = read.sigmoid() * cell.tanh()
+        return torch.stack(policies, 2), torch.stack(questions, 2)
+
+
+def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
+    optimiser.zero_grad()
+    loss.backward()
+    nn.utils.clip_grad_norm_(optimiser.param_groups[0]["params"], 5.0, foreach=True)
+    optimiser.step()
+
+
+def training(task: str, work: Workload, params: Any, wrap: Wrap) -> Callable[[], None]:
+    """The updates of the benchmark's `reinforce` or `dagger` task."""
+    tables, features, policy = Tables(work), tensor(work.features), Policy(params)
+    optimiser = torch.optim.Adam(policy.parameters(), 1e-3, fused=True)
+    (batch, per_scene, steps), play = work.batch, wrap(policy)
+
+    def deal() -> tuple[Tensor, Tensor, Tensor]:
+        scenes = torch.randint(len(features), (batch,), device=DEVICE)
+        targets = (torch.rand(batch, per_scene, device=DEVICE) * tables.counts[scenes, None]).long()
+        return scenes, targets, tables.answers[tables.first[scenes, None] + targets]
+
+    def reinforce() -> None:
+        scenes, targets, truth = deal()
+        policies, questions = play(features[scenes], truth)
+        rows, present = tables.slots(scenes, tables.size)
+        heard = tables.rows[
+            rows[:, None, None], truth.gather(2, questions)[..., None], questions[..., None]
+        ]
+        won = ((heard.log().sum(2) + present[:, None].log()).argmax(2) == targets).float()
+        advantage = won - (won.sum(1, keepdim=True) - won) / max(per_scene - 1, 1)
+        chances = policies.gather(3, questions[..., None]).sum((2, 3))
+        descend(
+            optimiser,
+            -(advantage * chances).mean() + 0.01 * (policies.exp() * policies).sum(3).mean(),
+        )
+
+    @torch.no_grad()
+    def collect() -> tuple[Tensor, ...]:
+        """Each round needs the learner's move as well as the expert's label."""
+        scenes, targets, truth = deal()
+        questions = play(features[scenes], truth)[1]
+        rows, present = tables.slots(scenes, tables.size)
+        table, answers = tables.gather(rows), truth.gather(2, questions)
+        belief, labels = present[:, None].float().expand(-1, per_scene, -1), []
+        scene = torch.arange(batch, device=DEVICE)[:, None]
+        for turn in range(TRAIN_ROUNDS - 1):
+            belief = belief / belief.sum(2, keepdim=True)
+            labels.append(gain(belief, table).max(2).indices)
+            belief = belief * table[scene, :, answers[..., turn], questions[..., turn]]
+        marginal = torch.bmm(belief, table.flatten(2)).unflatten(2, (4, -1))
+        after = (table[scene, targets] / marginal).gather(2, truth[:, :, None])[:, :, 0]
+        return scenes, truth, questions, torch.stack([*labels, after.max(2).indices], 2)
+
+    def run() -> None:
+        if task == "reinforce":
+            for _ in range(steps):
+                reinforce()
+            return
+        for scenes, truth, questions, labels in [collect() for _ in range(steps)]:
+            policies = play(features[scenes], truth, questions)[0]
+            descend(optimiser, -policies.gather(3, labels[..., None]).mean())
+
+    return run
+
+
+class Oracle(nn.Module):
+    """gw_jax's oracle, with its weights, on PyTorch's fused LSTM."""
+
+    def __init__(self, params: dict[str, Any]) -> None:
+        super().__init__()
+        encoder = params["encoder"]
+        self.words = nn.Parameter(tensor(encoder["Embed_0"]["embedding"]))
+        self.kinds = nn.Parameter(tensor(params["category"]["embedding"]))
+        names = "from_question", "from_object", "head"
+        self.from_question, self.from_object, self.head = (linear(params[n]) for n in names)
+        size, width = self.words.shape[1], self.from_question.in_features
+        self.lstm = nn.LSTM(size, width, batch_first=True, device=DEVICE)
+        kernel, forget = (
+            tensor(encoder["kernel"]).T,
+            tensor(np.repeat(np.float32([0, 1, 0, 0]), width)),
+        )
+        weights = kernel[:, :size], kernel[:, size:], tensor(encoder["bias"]), forget
+        self.lstm.load_state_dict(dict(zip(self.lstm.state_dict(), weights, strict=True)))
+        self.lstm.bias_hh_l0.requires_grad_(False)
+
+    def question(self, tokens: Tensor) -> Tensor:
+        states = self.lstm(F.embedding(tokens, self.words))[0]
+        last = ((tokens != 0).sum(1) - 1).clamp(min=0)
+        return self.from_question(states[torch.arange(len(tokens), device=DEVICE), last])
+
+    def thing(self, categories: Tensor, spatial: Tensor) -> Tensor:
+        return self.from_object(torch.cat([F.embedding(categories, self.kinds), spatial], 1))
+
+    def forward(self, tokens: Tensor, categories: Tensor, spatial: Tensor) -> Tensor:
+        return self.head((self.question(tokens) + self.thing(categories, spatial)).relu())
+
+
+def table(params: Any, tokens: Any, objects: Any, wrap: Wrap, chunk: int) -> Callable[[], Tensor]:
+    """Builds probabilities and entropies, as [objects, 4, questions]."""
+    oracle, tokens = Oracle(params), tensor(tokens)
+    categories, spatial = tensor(objects.categories), tensor(objects.spatial)
+
+    @wrap
+    def rows(questions: Tensor, things: Tensor) -> Tensor:
+        hidden = (things[:, None] + questions).relu_()
+        probs = oracle.head(hidden).transpose(1, 2).softmax(1)
+        return torch.cat([probs, -(probs * probs.log()).sum(1, keepdim=True)], 1)
+
+    @torch.inference_mode()
+    def run() -> Tensor:
+        questions, things = oracle.question(tokens), oracle.thing(categories, spatial)
+        result = torch.empty((len(things), 4, len(tokens)), device=DEVICE)
+        for out, part in zip(result.split(chunk), things.split(chunk), strict=True):
+            out.copy_(rows(questions, part))
+        return result
+
+    return run
+
+
+def train_oracle(
+    params: Any, settings: Any, train: Examples, valid: Examples, report: Callable[[float], None]
+) -> None:
+    """gw_jax's batches and schedule. `report` gets each epoch's validation loss."""
+    oracle = Oracle(params)
+    weights = [weight for weight in oracle.parameters() if weight.requires_grad]
+    optimiser = torch.optim.Adam(weights, settings.learning_rate, fused=True)
+    steps = settings.epochs * math.ceil(len(train.answers) / settings.batch)
+    floor = settings.final_rate * settings.learning_rate
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps, floor)
+    data = [[tensor(x) for x in (e.tokens, *e.objects[:2], e.answers)] for e in (train, valid)]
+
+    def loss(columns: list[Tensor], rows: Tensor, words: int) -> Tensor:
+        tokens, categories, spatial, answers = (column[rows] for column in columns)
+        return F.cross_entropy(oracle(tokens[:, :words], categories, spatial), answers)
+
+    held_out, held_out_words = plan_epoch(valid.tokens, 512, np.random.default_rng(0))
+    for epoch in range(settings.epochs):
+        batches, words = plan_epoch(train.tokens, settings.batch, np.random.default_rng([0, epoch]))
+        for rows, width in zip(tensor(batches), words, strict=True):
+            descend(optimiser, loss(data[0], rows, width))
+            schedule.step()
+        with torch.no_grad():
+            parts = zip(tensor(held_out), held_out_words, strict=True)
+            report(float(torch.stack([loss(data[1], *part) for part in parts]).mean()))

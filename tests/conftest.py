@@ -1,0 +1,79 @@
+"""Tests run on two CPU devices, with shapes checked and no silent rank promotion."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from jaxtyping import install_import_hook
+
+# Subprocesses inherit both, and so reuse the code that this process has compiled.
+CACHE = os.environ["GW_JAX_CACHE"] = tempfile.mkdtemp(prefix="gw_jax-tests-")
+os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
+jax.config.update("jax_numpy_rank_promotion", "raise")
+install_import_hook("gw_jax", "beartype.beartype")
+
+import gw_jax as gw  # noqa: E402
+from gw_jax.data.world import write_world  # noqa: E402
+
+gw.configure(cpu_devices=2)
+TINY = Path(__file__).with_name("tiny.toml")
+
+
+def pytest_unconfigure():
+    shutil.rmtree(CACHE, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def world(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("world")
+    write_world(folder, images=300)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_config(world):
+    from gw_jax.presets import changed, read_config
+
+    return changed(read_config(TINY), {"data": world, "detections": world / "detections.json"})
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tiny_config, tmp_path_factory):
+    """A finished run of both recipes. Copy its folder before writing there."""
+    return gw.reproduce(tiny_config, tmp_path_factory.mktemp("run"))
+
+
+@pytest.fixture
+def run_copy(tiny_run, tmp_path):
+    return Path(shutil.copytree(tiny_run.folder, tmp_path / "run"))
+
+
+@pytest.fixture(scope="session")
+def random_tables():
+    """Makes tables of random probabilities."""
+
+    def make(counts, questions=12, answers=3, sharpness=2.0, seed=0, **options):
+        rng = np.random.default_rng(seed)
+        weights = np.exp(sharpness * rng.standard_normal((sum(counts), answers, questions)))
+        features = rng.standard_normal((len(counts), 4))
+        probs = weights / weights.sum(axis=1, keepdims=True)
+        return gw.Tables.of(probs, counts, features=features, **options)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def start_python():
+    """Starts Python with the given arguments, its output captured."""
+
+    def start(*arguments):
+        command = [sys.executable, *map(str, arguments)]
+        return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+    return start

@@ -1,0 +1,153 @@
+"""Whole games: the rollout, the arena and live play."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import gw_jax as gw
+from gw_jax import arena
+from gw_jax.choice import scripted
+from gw_jax.experts import mixture_of_experts
+from gw_jax.models.policy import BlindNetwork, Policy
+from gw_jax.questioners import Uniform
+
+IGE, TPE = gw.InformationGainExpert(), gw.TargetPosteriorExpert()
+KEY = jax.random.key(0)
+
+
+def every_game(counts):
+    return np.repeat(np.arange(len(counts)), counts), np.concatenate([np.arange(n) for n in counts])
+
+
+def bisecting_table(bits):
+    """Question q asks for bit q of the object's number."""
+    yes = (np.arange(2**bits)[:, None] >> np.arange(bits)) & 1
+    return np.stack([yes, 1 - yes], axis=1)
+
+
+def test_ige_halves_the_candidates_with_every_answer():
+    played = gw.play_games(IGE, gw.Tables.of(bisecting_table(4)), *every_game([16]), 4)
+    np.testing.assert_allclose(played.success, np.tile([1 / 8, 1 / 4, 1 / 2, 1], (16, 1)))
+
+
+def test_games_match_a_plain_numpy_player(random_tables):
+    counts = [3, 7, 1, 25]
+    tables = random_tables(counts)
+    played = gw.play_games(IGE, tables, *every_game(counts), 2)
+    all_probs = np.split(np.asarray(tables.model.probs, np.float64), np.cumsum(counts)[:-1])
+    for game, (scene, target) in enumerate(zip(*every_game(counts), strict=True)):
+        probs, belief = all_probs[scene], np.full(counts[scene], 1 / counts[scene])
+        for turn, question in enumerate(played.questions[game]):
+            marginal = np.einsum("c,caq->aq", belief, probs)
+            gain = np.einsum("c,caq->q", belief, probs * np.log(probs / marginal))
+            assert gain[question] == pytest.approx(gain.max(), abs=1e-5)
+            assert played.answers[game, turn] == probs[target, :, question].argmax()
+            belief = belief * probs[:, played.answers[game, turn], question]
+            belief /= belief.sum()
+            assert played.success[game, turn] == (belief.argmax() == target)
+
+
+@pytest.mark.parametrize("questioner", [IGE, TPE, gw.NoRepeats(IGE), mixture_of_experts()])
+def test_zeros_padding_lies_and_100_rounds_give_no_nan(questioner):
+    lies = gw.FixedAnswers(np.random.default_rng(0).integers(3, size=(8, 3)))
+    probs = np.pad(bisecting_table(3), ((0, 0), (0, 1), (0, 0)))  # the third answer is impossible
+    game = gw.Tables.of(probs, [5, 3], lies).game(1, 2, size=9)
+    assert np.isfinite(gw.play(questioner, game, KEY, 100).logits).all()
+
+
+@pytest.mark.parametrize("questioner", [IGE, TPE])
+def test_reordering_objects_changes_nothing(random_tables, questioner):
+    probs = np.asarray(random_tables([9], sharpness=1.0).model.probs)
+    order, scenes = np.random.default_rng(1).permutation(9), np.zeros(9, int)
+    before = gw.play_games(questioner, gw.Tables.of(probs), scenes, order, 4)
+    after = gw.play_games(questioner, gw.Tables.of(probs[order]), scenes, np.arange(9), 4)
+    jax.tree.map(np.testing.assert_array_equal, before, after)
+
+
+def test_size_groups_and_shared_scenes_change_nothing(random_tables, monkeypatch):
+    counts = np.array([3, 6, 9, 14, 30, 4, 5])
+    tables = random_tables(counts.tolist())
+    scenes, targets = np.arange(7), np.random.default_rng(0).integers(counts[:, None], size=(7, 3))
+    flat = gw.play_games(IGE, tables, scenes.repeat(3), targets.ravel(), 2)
+    monkeypatch.setattr(arena, "_GROUPS_FROM", 0)
+    grouped = gw.play_games(IGE, tables, scenes, targets, 2)
+    jax.tree.map(lambda a, b: np.testing.assert_array_equal(a, b.reshape(21, 2)), flat, grouped)
+
+
+def test_the_blind_policy_cannot_depend_on_the_target_or_the_objects(random_tables):
+    answers = gw.FixedAnswers(np.tile(np.arange(12) % 3, (6, 1)))
+    tables, others = (random_tables([6], seed=seed, answerer=answers) for seed in (0, 1))
+    others = others._replace(features=tables.features)
+    policy = Policy.untrained(BlindNetwork(12, 8), tables, KEY)
+    games = tables.game(0, 0, 6), tables.game(0, 4, 6), others.game(0, 2, 6)
+    first, *rest = (gw.play(policy, game, KEY, 4).logits for game in games)
+    assert all(np.array_equal(first, logits) for logits in rest)
+    assert not np.allclose(first[0], first[1])
+    assert policy.sees is gw.Observation and gw.Observation._fields == ("features",)
+
+
+def test_the_mixture_is_ige_and_then_tpe(random_tables):
+    game, script = random_tables([6]).game(0, 3, 6), scripted(jnp.arange(5))
+    mixed, ige, tpe = (
+        gw.play(q, game, KEY, 5, script).logits for q in (mixture_of_experts(), IGE, TPE)
+    )
+    np.testing.assert_allclose(mixed, np.concatenate([ige[:4], tpe[4:]]), atol=1e-6)
+
+
+def test_unrolling_changes_nothing(random_tables):
+    game = random_tables([6]).game(0, 3, 6)
+    rolled, unrolled = (gw.play(IGE, game, KEY, 3, gw.sample, unroll) for unroll in (False, True))
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-6), rolled, unrolled)
+
+
+def test_no_repeats_asks_every_question_once(random_tables):
+    questioner, tables = gw.NoRepeats(Uniform(12)), random_tables([5])
+    played = gw.play_games(questioner, tables, *every_game([5]), 12, choose=gw.sample)
+    assert (np.sort(played.questions) == np.arange(12)).all()
+    assert len({tuple(game) for game in played.questions}) == 5
+
+
+def test_sampled_answers_follow_the_table():
+    probs = np.array([[[0.7], [0.2], [0.1]]], np.float32)
+    tables = gw.Tables.of(probs, answerer=gw.SampledAnswers(probs))
+    answers = gw.play_games(IGE, tables, np.zeros(2000, int), np.zeros(2000, int), 5).answers
+    np.testing.assert_allclose(np.bincount(answers.ravel()) / 10_000, [0.7, 0.2, 0.1], atol=0.02)
+
+
+def test_a_questioner_can_be_shown_other_objects_than_it_guesses_among():
+    tables, seen = gw.Tables.of(bisecting_table(2)), gw.Tables.of(bisecting_table(2)[::2])
+    played = gw.play_games(IGE, tables, *every_game([4]), 1, seen=seen)
+    assert played.questions.ravel().tolist() == [1] * 4  # the only bit in which those two differ
+    assert played.success.ravel().tolist() == [0.5] * 4
+
+
+def test_live_play_asks_what_the_rollout_asks_and_can_undo(random_tables):
+    tables = random_tables([4, 8])
+    played = gw.play_games(gw.NoRepeats(IGE), tables, [1], [5], 3)
+    history = [gw.Conversation.start(gw.NoRepeats(IGE), tables, scene=1)]
+    for answer in played.answers[0]:
+        history[-1].answer((answer + 1) % 3)  # a reply that is taken back
+        history.append(history[-1].answer(answer))
+    assert [turn.question for turn in history[:3]] == played.questions[0].tolist()
+    assert (history[-1].guess == 5) == played.success[0, -1]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda p: gw.Tables.of(p[0]), "objects, answers, questions"),
+        (lambda p: gw.Tables.of(p * 2), "sum to 1"),
+        (lambda p: gw.Tables.of(p * np.nan), "sum to 1"),
+        (lambda p: gw.Tables.of(p, [3, 3]), "sum to 4"),
+        (lambda p: gw.Tables.of(p, [4, 0]), "at least one object"),
+        (lambda p: gw.Tables.of(p, answerer=gw.FixedAnswers(np.full((4, 2), 2))), "from 0 to 1"),
+        (lambda p: gw.play_games(IGE, gw.Tables.of(p), [0], [4], 1), "index among"),
+        (lambda p: gw.play_games(IGE, gw.Tables.of(p), [1], [0], 1), "from 0 to 0"),
+        (lambda p: gw.Conversation.start(TPE, gw.Tables.of(p)), "see the target"),
+        (lambda p: gw.Conversation.start(IGE, gw.Tables.of(p)).answer(2), "from 0 to 1"),
+    ],
+)
+def test_bad_tables_and_games_are_refused(call, message):
+    with pytest.raises(gw.InputError, match=message):
+        call(bisecting_table(2))

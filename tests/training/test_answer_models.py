@@ -1,0 +1,56 @@
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+from gw_jax.geometry import Objects
+from gw_jax.models.lstm import lstm_update
+from gw_jax.models.predict import log_probs
+from gw_jax.training.calibration import likeliest_calibration
+from gw_jax.training.oracle import plan_epoch
+
+
+def test_the_lstm_is_flaxs_with_a_forget_bias_of_one():
+    cell, hidden, x = jax.random.normal(jax.random.key(0), (3, 4))
+    reference = nn.LSTMCell(4)
+    params = reference.init(jax.random.key(1), (cell, hidden), x)["params"]
+    gates = [x @ params[f"i{g}"]["kernel"] + hidden @ params[f"h{g}"]["kernel"] for g in "ifgo"]
+    params["hf"]["bias"] += 1
+    expected = reference.apply({"params": params}, (cell, hidden), x)[0]
+    np.testing.assert_allclose(lstm_update(jnp.concatenate(gates), cell), expected, atol=1e-6)
+
+
+def test_an_epoch_covers_every_example_and_cuts_no_word():
+    lengths = np.random.default_rng(0).integers(1, 21, size=103)
+    tokens = (np.arange(20) < lengths[:, None]).astype(np.int32)
+    batches, widths = plan_epoch(tokens, 10, np.random.default_rng(0))
+    assert set(batches.ravel()) == set(range(103))
+    assert (lengths[batches].max(axis=1) <= widths).all() and min(widths) < 20
+
+
+@pytest.mark.parametrize("setting", ["trueA", "people"])
+def test_a_table_holds_what_the_network_says_of_each_pair(tiny_run, setting):
+    bank, objects = tiny_run.bank("paper"), Objects.of(tiny_run.split().games.scenes)
+    network, params = tiny_run.answer_network(setting), tiny_run.stage(f"oracle-{setting}")
+    table = tiny_run.predictor(setting, bank).model(objects).probs
+    rows, columns = np.arange(40) * 3, np.arange(40) % len(bank)
+    tokens = np.pad(tiny_run.vocabulary.encode(bank)[columns], ((0, 0), (0, 3)))
+    pairs = log_probs(network, [params], tokens, objects.take(rows))
+    np.testing.assert_allclose(table[rows, :, columns], np.exp(pairs), atol=1e-5)
+    thing = jax.tree.map(jnp.asarray, objects.take(0))
+    padded = network.apply({"params": params}, jnp.asarray(tokens[0]), thing, training=True)
+    np.testing.assert_allclose(jax.nn.log_softmax(padded), pairs[0], atol=1e-5)
+
+
+def test_calibration_recovers_the_scale_and_floor_that_made_the_answers():
+    rng = np.random.default_rng(0)
+    logits = 2 * rng.standard_normal((20_000, 3))
+    truth = 0.9 * softmax(4 * logits, axis=1) + 0.1 / 3
+    answers = (truth.cumsum(axis=1) < rng.random((20_000, 1))).sum(axis=1)
+    assert likeliest_calibration(softmax(logits, axis=1), answers) == pytest.approx(
+        (4, 0.1), rel=0.2
+    )
+    exact = likeliest_calibration(softmax(logits, axis=1), logits.argmax(axis=1))
+    assert exact.scale > 1000 and exact.floor == 0

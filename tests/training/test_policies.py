@@ -1,0 +1,135 @@
+import itertools
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import struct
+
+import gw_jax as gw
+from gw_jax.config import Dagger, Reinforce
+from gw_jax.models.policy import BlindNetwork, Policy
+from gw_jax.models.sighted import SightedNetwork
+from gw_jax.training.dagger import train_dagger
+from gw_jax.training.episodes import Shape
+from gw_jax.training.reinforce import scene_loss, train_reinforce
+
+KEY = jax.random.key(0)
+
+
+@struct.dataclass
+class Lookup:
+    """Logits for the start (row 0) and after each (question, answer)."""
+
+    table: object
+    sees = gw.Observation
+
+    def init(self, view):
+        return jnp.int32(0)
+
+    def logits(self, row):
+        return self.table[row]
+
+    def observe(self, row, question, answer):
+        return 1 + 3 * question + answer
+
+
+@pytest.mark.parametrize("anytime", [False, True])
+def test_reinforce_estimates_the_enumerated_gradient(random_tables, anytime):
+    tables = random_tables([4], questions=3, seed=3)
+    probs = np.asarray(tables.model.probs, np.float64)
+
+    def expected_reward(table):
+        total = 0
+        for target, first, second in itertools.product(range(4), range(3), range(3)):
+            answers = probs[target].argmax(axis=0)[[first, second]]
+            beliefs = np.cumprod(probs[:, answers, [first, second]], axis=1)
+            won = beliefs.argmax(axis=0) == target
+            policy = jax.nn.softmax(table)
+            chance = policy[0, first] * policy[1 + 3 * first + answers[0], second] / 4
+            total += chance * float(won.mean() if anytime else won[-1])
+        return total
+
+    def loss(table):
+        settings = Reinforce(targets=4, entropy=0.0, anytime=anytime)
+        one = lambda key: scene_loss(Lookup(table), tables, key, settings, Shape(2, 4, 1))  # noqa: E731
+        return jax.vmap(one)(jax.random.split(KEY, 100_000))["loss"].mean()
+
+    table = jax.random.normal(KEY, (10, 3))
+    exact = jax.grad(expected_reward)(table)
+    assert np.abs(exact).max() > 0.01
+    np.testing.assert_allclose(-jax.jit(jax.grad(loss))(table), exact, atol=1e-3)
+
+
+@pytest.fixture(scope="module")
+def tables():
+    """Of twelve questions, only 3, 7 and 9 tell eight objects apart."""
+    yes = np.full((8, 12), 0.9)
+    yes[:, [3, 7, 9]] = 0.05 + 0.9 * ((np.arange(8)[:, None] >> np.arange(3)) & 1)
+    return gw.Tables.of(np.stack([yes, 1 - yes, 0 * yes], axis=1))
+
+
+def success(questioner, tables):
+    targets = np.arange(256) % 8
+    return (
+        gw.play_games(questioner, tables, 0 * targets, targets, 3, choose=gw.sample)
+        .success[:, -1]
+        .mean()
+    )
+
+
+DAGGER = Dagger(
+    rounds=3, iterations=3, scenes=16, steps=30, batch=8, learning_rate=0.02, unroll=False
+)
+
+
+def test_dagger_improves_a_small_policy(tables):
+    policy = Policy.untrained(BlindNetwork(12, 16), tables, KEY)
+    taught = train_dagger(policy, gw.InformationGainExpert(), tables, DAGGER)
+    assert success(policy, tables) < 0.4 and success(taught, tables) > 0.9
+
+
+def test_reinforce_improves_a_small_policy(tables):
+    policy = gw.NoRepeats(Policy.untrained(BlindNetwork(12, 16), tables, KEY))
+    trained = train_reinforce(policy, tables, 3, Reinforce(batch=8, steps=150, learning_rate=0.01))
+    assert success(policy, tables) < 0.4 and success(trained, tables) > 0.9
+
+
+def test_the_sighted_policy_starts_as_ige(random_tables):
+    tables = random_tables([7])
+    sighted = Policy.untrained(SightedNetwork(12, 8), tables, KEY)
+    games = tables, [0] * 7, np.arange(7), 2
+    np.testing.assert_array_equal(
+        gw.play_games(sighted, *games).questions,
+        gw.play_games(gw.InformationGainExpert(), *games).questions,
+    )
+
+
+class Recorder:
+    def begin(self, state, steps):
+        self.buffers = []
+        return state
+
+    def impatient(self):
+        return False
+
+    def report(self, step, state, metrics):
+        self.buffers.append(jax.tree.map(np.array, state.extra))
+
+
+def test_dagger_keeps_every_iteration_and_hands_over_to_the_learner(tables):
+    policy, recorder = Policy.untrained(BlindNetwork(12, 16), tables, KEY), Recorder()
+    settings = replace(DAGGER, iterations=2, steps=10, expert_decay=0.0, learning_rate=1e-9)
+    train_dagger(policy, gw.InformationGainExpert(), tables, settings, monitor=recorder)
+    first, second = recorder.buffers
+    np.testing.assert_array_equal(second.labels[:16], first.labels[:16])
+    np.testing.assert_array_equal(second.questions[:16], second.labels[:16])
+    assert (second.questions[16:] == second.labels[16:]).mean() < 0.3
+    assert set(np.unique(second.labels)) == {3, 7, 9}
+
+
+def test_a_loss_that_is_not_finite_stops_the_run(tables):
+    broken = Lookup(jnp.full((37, 12), jnp.nan))
+    with pytest.raises(gw.InputError, match="stopped being finite"):
+        train_reinforce(broken, tables, 2, Reinforce(batch=2, steps=2))
