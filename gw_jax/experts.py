@@ -8,20 +8,24 @@ from gw_jax.belief import Belief
 from gw_jax.game import TINY, AnswerModel, Game, Scene, entr
 from gw_jax.questioners import Mixture
 
+# A gain is a small difference of two products, which accelerators would round to 8 or 11 bits.
+EXACT = "highest"
+
 
 def answer_marginal(
     belief: Float[Array, " objects"], model: AnswerModel
 ) -> Float[Array, "answers questions"]:
     """p(a | q): the answers to expect, given the belief."""
-    return jnp.einsum("c,caq->aq", belief, model.probs)
+    return jnp.einsum("c,caq->aq", belief, model.probs, precision=EXACT)
 
 
 def information_gain(
     belief: Float[Array, " objects"], model: AnswerModel
 ) -> Float[Array, " questions"]:
     """I[C; A | q] for every question (Eq. 1), as H(A | q) - E_c H(A | c, q)."""
+    noise = jnp.dot(belief, model.entropy, precision=EXACT)
     # Python's sum unrolls over the few answers, so that XLA fuses it with the logarithm.
-    return sum(entr(answer_marginal(belief, model)), start=-belief @ model.entropy)
+    return sum(entr(answer_marginal(belief, model)), start=-noise)
 
 
 def target_posterior(

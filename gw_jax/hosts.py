@@ -1,6 +1,8 @@
 """Process-wide choices. Importing gw_jax makes none of them; `configure` does."""
 
 import os
+import socket
+import zlib
 from contextlib import suppress
 
 import jax
@@ -19,6 +21,7 @@ def configure(
     coordinator: str | None = None,
     processes: int | None = None,
     process_id: int | None = None,
+    detect_cluster: bool = False,
 ) -> None:
     """Set JAX up as the command does. Call it before anything else uses JAX.
 
@@ -36,7 +39,15 @@ def configure(
             folder.mkdir(parents=True, exist_ok=True)
             jax.config.update("jax_compilation_cache_dir", str(folder))
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
-    _join(coordinator, processes, process_id)
+    if processes == 1:
+        return
+    if (coordinator, processes, process_id) != (None, None, None):
+        _join(coordinator, processes, process_id)
+    elif detect_cluster or launched_on_several_hosts():
+        try:
+            jax.distributed.initialize()
+        except ValueError as error:
+            raise InputError(f"found no cluster to join ({error}); give --coordinator") from None
 
 
 def _cores() -> int:
@@ -45,17 +56,18 @@ def _cores() -> int:
 
 
 def _join(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
-    given = coordinator, processes, process_id
-    if all(value is None for value in given):
-        if launched_on_several_hosts():
-            jax.distributed.initialize()
-    elif coordinator is None or processes is None or process_id not in range(processes):
+    if coordinator is None or processes is None or process_id not in range(processes):
         raise InputError("give --coordinator, --processes and a --process-id below it, together")
-    else:
-        # JAX would otherwise listen on every interface.
-        jax.distributed.initialize(
-            *given, cluster_detection_method="deactivate", coordinator_bind_address=coordinator
-        )
+    host = coordinator.rpartition(":")[0].strip("[]")
+    if host == socket.gethostname() and socket.gethostbyname(host).startswith("127."):
+        raise InputError(f"{host} is a loopback name here; give --coordinator as IP-ADDRESS:PORT")
+    jax.distributed.initialize(
+        coordinator,
+        processes,
+        process_id,
+        cluster_detection_method="deactivate",
+        coordinator_bind_address=coordinator,  # by default it would listen on every interface
+    )
 
 
 def launched_on_several_hosts() -> bool:
@@ -75,3 +87,10 @@ def on_any_host(flag: bool) -> bool:
     if jax.process_count() == 1:
         return flag
     return bool(multihost_utils.process_allgather(np.array(flag)).any())
+
+
+def same_on_all_hosts(text: str) -> bool:
+    if jax.process_count() == 1:
+        return True
+    checksums = multihost_utils.process_allgather(np.uint32(zlib.crc32(text.encode())))
+    return len(np.unique(checksums)) == 1

@@ -97,11 +97,13 @@ def _merge(table: dict[str, Any], changes: dict[str, Any], prefix: str) -> dict[
 
 
 def read_config(path: Path, name: Preset | None = None) -> Config:
-    """The settings of a TOML file, over the preset `name`, or else the one that it names."""
+    """The settings of a TOML file, over the preset that it or `name` names."""
     try:
         table = tomllib.loads(path.read_text("utf-8-sig"))
-        named = table.pop("preset", "quick")
-        return changed(preset(name or str(named)), table)  # type: ignore[arg-type]
+        named = table.pop("preset", name or "quick")
+        if name not in (None, named):
+            raise InputError(f"its settings are for the preset {named!r}, not --preset {name}")
+        return changed(preset(str(named)), table)  # type: ignore[arg-type]
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
 

@@ -31,7 +31,10 @@ class Uniform:
 
 @struct.dataclass
 class NoRepeats:
-    """Never asks a question twice: Eq. 2 would count the same answer as fresh evidence."""
+    """Never asks a question twice: Eq. 2 would count the same answer as fresh evidence.
+
+    If a game outlasts the bank, its remaining rounds ask question 0.
+    """
 
     inner: Questioner
 

@@ -8,6 +8,7 @@ from jaxtyping import Array, Float, Int
 
 from gw_jax.belief import log_weights_by_round, success
 from gw_jax.choice import Chooser, greedy
+from gw_jax.errors import InputError
 from gw_jax.game import Game, View, narrow
 
 
@@ -52,6 +53,8 @@ def play(
 
     def step(carry: Any, turn: Array | int) -> tuple[Any, Dialogue]:
         logits = questioner.logits(carry)
+        if logits.shape != game.scene.model.probs.shape[2:]:  # JAX would clamp a stray question
+            raise InputError(f"the questioner's logits, {logits.shape}, are not one a question")
         question = choose(jax.lax.stop_gradient(logits), luck[turn, 0], turn)
         answer = game.answerer.answer(question, luck[turn, 1])
         return questioner.observe(carry, question, answer), Dialogue(question, answer, logits)

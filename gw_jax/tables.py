@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 from numpy.typing import ArrayLike
 
-from gw_jax.answerers import FixedAnswers
+from gw_jax.answerers import FixedAnswers, SampledAnswers
 from gw_jax.errors import InputError
 from gw_jax.game import Answerer, AnswerModel, Game, Scene
 from gw_jax.parallel import map_items, replicate
@@ -104,6 +104,8 @@ def _check_answerer(answerer: Answerer, objects: int, answers: int, questions: i
     # JAX clamps an index that is out of range, so a wrong shape would go unnoticed.
     if any(np.shape(leaf)[:1] != (objects,) for leaf in jax.tree.leaves(answerer)):
         raise InputError(f"each array of the answerer needs a row for each of {objects} objects")
+    if isinstance(answerer, SampledAnswers) and answerer.probs.shape[1:] != (answers, questions):
+        raise InputError(f"the answerer's probs must be [{objects}, {answers}, {questions}]")
     if isinstance(answerer, FixedAnswers):
         given = np.asarray(answerer.answers)
         if given.shape != (objects, questions) or not 0 <= given.min() <= given.max() < answers:

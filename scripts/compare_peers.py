@@ -19,8 +19,10 @@ import numpy as np
 import torch
 import torch_peers
 import tyro
+from pymdp.control import compute_info_gain
 
 import gw_jax as gw
+from gw_jax.arena import scenes_at_once, size_groups
 from gw_jax.bench import measure, reference
 from gw_jax.bench.tasks import PLAY_ROUNDS, TASKS, table_inputs, untrained_policy, world_examples
 from gw_jax.bench.workload import Workload
@@ -29,6 +31,7 @@ from gw_jax.config import Oracle
 from gw_jax.data.corpus import load_corpus
 from gw_jax.data.text import Vocabulary, question_counts
 from gw_jax.models.oracle import OracleNetwork
+from gw_jax.parallel import map_items
 from gw_jax.training.oracle import Examples, initial_params, train_oracle
 
 Task = Literal["expert", "tpe", "reinforce", "dagger", "table", "pymdp", "oracle"]
@@ -54,10 +57,11 @@ def seconds(run: Callable[[], Any]) -> float:
 
 def variants(task: str, work: Workload, compiled: bool) -> Iterator[tuple[str, Callable]]:
     """PyTorch's ways of doing a task."""
-    mode = "reduce-overhead" if ON_GPU else None
-    wraps = {"eager": lambda f: f} | (
-        {"compiled": partial(torch.compile, mode=mode)} if compiled else {}
-    )
+    wraps: dict[str, Callable] = {"eager": lambda function: function}
+    if compiled:
+        wraps["compiled"] = torch.compile
+    if compiled and ON_GPU:
+        wraps["CUDA graphs"] = partial(torch.compile, mode="reduce-overhead")
     for name, wrap in wraps.items():
         torch.compiler.reset()
         if task in ("reinforce", "dagger"):
@@ -119,36 +123,51 @@ def against_torch(task: str, work: Workload, compiled: bool) -> dict[str, Any]:
     }
 
 
-def against_pymdp(work: Workload) -> dict[str, Any]:
-    """IGE scored by pymdp, with a modality for each question, jitted and mapped over games."""
-    from pymdp.control import compute_info_gain
+def pymdp_game(size: int, tables: gw.Tables, hidden: tuple) -> jax.Array:
+    """IGE scored by pymdp, with a modality for each question."""
+    game = tables.game(*hidden, size)
+    likelihoods = game.scene.model.probs.transpose(2, 1, 0)
 
     def gain(belief: jax.Array, likelihood: jax.Array) -> jax.Array:
         return compute_info_gain([belief], [likelihood @ belief], [likelihood], [[0]])
 
-    def one_game(tables: gw.Tables, hidden: tuple) -> jax.Array:
-        game = tables.game(*hidden, size)
-        likelihoods = game.scene.model.probs.transpose(2, 1, 0)
+    def one_round(belief: jax.Array, _: None) -> tuple[jax.Array, jax.Array]:
+        belief /= belief.sum()
+        question = jax.vmap(gain, (None, 0))(belief, likelihoods).argmax()
+        return belief * likelihoods[question, game.answerer.answers[question]], question
 
-        def one_round(belief: jax.Array, _: None) -> tuple[jax.Array, jax.Array]:
-            belief /= belief.sum()
-            question = jax.vmap(gain, (None, 0))(belief, likelihoods).argmax()
-            return belief * likelihoods[question, game.answerer.answers[question]], question
+    return jax.lax.scan(one_round, game.scene.present.astype(float), length=PLAY_ROUNDS)[1]
 
-        return jax.lax.scan(one_round, 1.0 * game.scene.present.astype(float), length=PLAY_ROUNDS)[
-            1
-        ]
 
-    size, tables = work.tables.largest, jax.device_put(jax.device_get(work.tables))
-    play = jax.jit(
-        lambda t, games, n: jax.lax.map(partial(one_game, t), games, batch_size=n), static_argnums=2
-    )
-    runs = [partial(play, tables, work.hidden, n) for n in ([8000] if ON_GPU else [32, 240])]
-    assert all(disagreement("expert", work, None, np.asarray(run())) < TOLERANCE for run in runs)
+def against_pymdp(work: Workload) -> Iterator[dict[str, Any]]:
+    """pymdp under jit and vmap as it comes, then with gw_jax's size groups, chunks and devices."""
+    scenes, targets = work.hidden
+    sizes, local = size_groups(work.counts[scenes]), jax.device_put(jax.device_get(work.tables))
+
+    @jax.jit
+    def mapped(tables: gw.Tables, hidden: tuple) -> jax.Array:
+        one_game = partial(pymdp_game, int(sizes.max()), tables)
+        return jax.lax.map(one_game, hidden, batch_size=8000 if ON_GPU else 240)
+
+    def grouped() -> np.ndarray:
+        asked = np.empty((work.games, PLAY_ROUNDS), int)
+        for size in np.unique(sizes).tolist():
+            group, chunk = sizes == size, scenes_at_once(work.tables, size)
+            hidden = scenes[group], targets[group]
+            asked[group] = map_items(pymdp_game, size, work.tables, hidden, chunk)
+        return asked
+
     job = TASKS["expert"].build(work)
     job.run()
-    own, peer = race(job.run, min(runs, key=seconds))
-    return {"gw_jax": job.amount / own, "peer": job.amount / peer, "ratio": peer / own}
+    for name, run in {"vmap": partial(mapped, local, work.hidden), "grouped": grouped}.items():
+        assert disagreement("expert", work, None, np.asarray(run())) < TOLERANCE
+        own, peer = race(job.run, run)
+        yield {
+            "as": name,
+            "gw_jax": job.amount / own,
+            "peer": job.amount / peer,
+            "ratio": peer / own,
+        }
 
 
 class Clock:
@@ -207,7 +226,8 @@ def main(options: Options) -> None:
         if task == "oracle":
             print(json.dumps({"task": task} | oracles(options)), flush=True)
         elif task == "pymdp":
-            print(json.dumps({"task": task} | against_pymdp(Workload(24_000))), flush=True)
+            for row in against_pymdp(Workload(24_000)):
+                print(json.dumps({"task": task} | row), flush=True)
         else:
             for work in measure.points(task, Workload(TASKS[task].games), options.sweep):
                 point = {"task": task} | {axis: getattr(work, axis) for axis in measure.SWEEP}

@@ -66,7 +66,17 @@ def tpe_round(belief: Tensor, heard: Tensor, own: Tensor, game: Tensor) -> tuple
 
 def expert(task: str, work: Workload, wrap: Wrap, chunk: int) -> Callable[[], np.ndarray]:
     """Plays the workload's games, and returns each one's questions."""
-    tables, one_round = Tables(work), wrap(tpe_round if task == "tpe" else ige_round)
+    tables, one_round = Tables(work), tpe_round if task == "tpe" else ige_round
+
+    def play(belief: Tensor, *rest: Tensor) -> Tensor:
+        questions = []
+        for _ in range(PLAY_ROUNDS):
+            belief, question = one_round(belief, *rest)
+            questions.append(question)
+        return torch.stack(questions, 1)
+
+    # A CUDA graph copies its inputs, so it should span the game. A CPU compiles one round sooner.
+    play, one_round = (wrap(play), one_round) if DEVICE == "cuda" else (play, wrap(one_round))
     scenes, targets = map(tensor, work.hidden)
     sizes, order = size_groups(work.counts[work.hidden[0]]), np.argsort(work.hidden[0])
     chunks = [
@@ -88,12 +98,7 @@ def expert(task: str, work: Workload, wrap: Wrap, chunk: int) -> Callable[[], np
             if task == "tpe":  # only the answers that will be given matter
                 table = table.gather(2, truth[:, None, None].expand(-1, size, 1, -1))[:, :, 0]
                 truth = table[game, targets[games]]
-            questions = []
-            for _ in range(PLAY_ROUNDS):
-                belief, question = one_round(belief, table, truth, game)
-                belief = belief.clone() if belief.is_cuda else belief  # CUDA graphs reuse outputs
-                questions.append(question.clone() if belief.is_cuda else question)
-            asked[games] = torch.stack(questions, 1)
+            asked[games] = play(belief, table, truth, game)
         return asked.cpu().numpy()
 
     return run

@@ -12,10 +12,16 @@ import numpy as np
 import pytest
 from jaxtyping import install_import_hook
 
-# Subprocesses inherit both, and so reuse the code that this process has compiled.
+# Subprocesses inherit this, and so reuse the code that this process has compiled.
 CACHE = os.environ["GW_JAX_CACHE"] = tempfile.mkdtemp(prefix="gw_jax-tests-")
-os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
-jax.config.update("jax_numpy_rank_promotion", "raise")
+for name, value in {
+    "jax_numpy_rank_promotion": "raise",
+    "jax_default_matmul_precision": "highest",  # so that tolerances hold on an accelerator
+    "jax_disable_most_optimizations": True,  # the tests' time goes on compiling
+}.items():
+    os.environ[name.upper()] = str(value)
+    jax.config.update(name, value)
+os.environ["JAX_PLATFORMS"] = "cpu"  # for subprocesses, which leave any accelerator to this one
 install_import_hook("gw_jax", "beartype.beartype")
 
 import gw_jax as gw  # noqa: E402

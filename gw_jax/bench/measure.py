@@ -14,6 +14,7 @@ import psutil
 
 from gw_jax.bench.tasks import TASKS
 from gw_jax.bench.workload import Workload
+from gw_jax.hosts import on_any_host
 
 SWEEP = {"games": (1, 64, 4096, 65_536), "questions": (600, 2000), "objects": (3, 20, 100)}
 # The default precision of a float32 product is TF32 on a GPU and bfloat16 on a TPU.
@@ -36,7 +37,7 @@ def seconds(run: Callable[[], Any]) -> float:
 def repeated(timed: Callable[[], float], budget: float = 1.5) -> list[float]:
     """At least three times, and more while they fit in `budget` seconds."""
     times: list[float] = []
-    while len(times) < 3 or (sum(times) < budget and len(times) < 50):
+    while on_any_host(len(times) < 3 or (sum(times) < budget and len(times) < 50)):
         times.append(timed())
     return times
 

@@ -11,7 +11,10 @@ from gw_jax.experiment.memory import device_bytes
 from gw_jax.tables import Tables
 
 # How many GuessWhat?! test images have 0, 1, 2, ... 20 or more COCO objects.
-_IMAGES_BY_COUNT = (0, 0, 0, 1710, 1250, 900, 765, 685, 592, 503, 454, 418, 362, 362, 406, 318, 270, 259, 214, 186, 245)  # fmt: skip
+_IMAGES_BY_COUNT = (
+    0, 0, 0, 1710, 1250, 900, 765, 685, 592, 503, 454,
+    418, 362, 362, 406, 318, 270, 259, 214, 186, 245,
+)  # fmt: skip
 TEST_COUNTS = np.repeat(np.arange(len(_IMAGES_BY_COUNT)), _IMAGES_BY_COUNT)
 _TABLE_BYTES = 2**29  # unless more scenes are asked for
 
@@ -66,5 +69,5 @@ class Workload:
     @property
     def batch(self) -> tuple[int, int, int]:
         """For training: scenes in an update of `games`, targets in each, and updates to time."""
-        targets = min(8, self.games)
+        targets = next(each for each in range(8, 0, -1) if self.games % each == 0)
         return self.games // targets, targets, min(10, max(1, 10_240 // self.games))

@@ -11,10 +11,12 @@ from pathlib import Path
 class Machine:
     cpu_devices: int | None = None
     """CPU devices to split games over. Default: one a core, up to 16."""
+    detect_cluster: bool = False
+    """Have JAX look for a cluster even if the environment shows no Slurm step or TPU pod."""
     coordinator: str | None = None
     """HOST:PORT of process 0, to join several hosts outside Slurm and TPU pods."""
     processes: int | None = None
-    """How many processes join."""
+    """How many processes join. 1 keeps the tasks of a Slurm step apart."""
     process_id: int | None = None
     """Which of them this is, from 0."""
     profile: Path | None = None
@@ -26,7 +28,9 @@ class Machine:
 
         from gw_jax.hosts import configure, is_writer
 
-        configure(self.cpu_devices, self.coordinator, self.processes, self.process_id)
+        configure(
+            self.cpu_devices, self.coordinator, self.processes, self.process_id, self.detect_cluster
+        )
         with ExitStack() as stack:
             if not is_writer():
                 stack.enter_context(redirect_stdout(io.StringIO()))

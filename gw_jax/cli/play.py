@@ -36,7 +36,7 @@ class Play:
             raise InputError("give only one of --scene, --image and --seed")
         if self.rounds is not None and self.rounds < 1:
             raise InputError(f"--rounds must be positive, not {self.rounds}")
-        with Machine().ready():
+        with Machine(processes=1).ready():
             from gw_jax.cli.interview import Interview, begin
             from gw_jax.data.subset import take_games
             from gw_jax.experiment.evaluate import own_scenes

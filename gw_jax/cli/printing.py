@@ -24,39 +24,35 @@ def print_table(title: str, header: Sequence[str], lines: Sequence[Sequence[str]
 
 def print_fields(result: dict[str, Any]) -> None:
     for name, value in result.items():
-        print(
-            f"{name.replace('_', ' '):<26}{f'{value:.1%}' if isinstance(value, float) else value}"
-        )
+        shown = f"{value:.1%}" if isinstance(value, float) else value
+        print(f"{name.replace('_', ' '):<26}{shown}")
 
 
 def print_results(results: dict[str, Any]) -> None:
     """Table 1, a block for each recipe and answer model."""
     over = f"seeds {results['seeds']}" if "seeds" in results else "images"
+    features = "" if results["image_features"] else ", without image features"
     print(f"Success in percent on {results['data']}, with 95% intervals over {over}.")
-    print(
-        f"Preset {results['preset']}"
-        + ("." if results["image_features"] else ", without image features.")
-    )
-    rows = results["rows"]
-    for title, block in groupby(rows, _title):
+    print(f"Preset {results['preset']}{features}.")
+    for title, block in groupby(results["rows"], _title):
         columns = {name: list(cells) for name, cells in groupby(block, lambda r: r["questioner"])}
         lines = [
             [str(cells[0]["rounds"]), *map(_cell, cells)]
             for cells in zip(*columns.values(), strict=True)
         ]
         print_table(title, ["T", *(_MARKS.get(name, name) for name in columns)], lines)
-    if any(row["questioner"] == "tpe" for row in rows):
+    if any(row["questioner"] == "tpe" for row in results["rows"]):
         print("* TPE sees the target: it is a teacher, not a competitor.")
-    for setting, accuracy in results.get("oracle_accuracy", {}).items():
-        print(
-            f"The {setting} network gives {accuracy:.1%} of the recorded answers of successful games."
-        )
+    if accuracies := results.get("oracle_accuracy"):
+        listed = ", ".join(f"{setting} {value:.1%}" for setting, value in accuracies.items())
+        print(f"Accuracy on the recorded answers of successful games: {listed}.")
 
 
 def _title(row: dict[str, Any]) -> str:
     what = "teacher ablation" if row["questioner"].startswith("dagger-") else "recipe"
     who = "the oracle" if row["answerer"] == "oracle" else "an outside answerer"
-    return f"{row['recipe']} {what}, {row['oracle']} model, answered by {who}: {row['games']:,} {row['split']} games"
+    games = f"{row['games']:,} {row['split']} games"
+    return f"{row['recipe']} {what}, {row['oracle']} model, answered by {who}: {games}"
 
 
 def _cell(row: dict[str, Any]) -> str:

@@ -49,7 +49,7 @@ class Report:
         if not self.games and any(choice is not None for choice in player):
             raise InputError("--recipe, --questioner, --setting and --rounds need --games FILE")
         out = self.out or (self.folders[0] if len(self.folders) == 1 else Path()) / "report.html"
-        with Machine().ready():
+        with Machine(processes=1).ready():
             from gw_jax.experiment.manifest import write_text
             from gw_jax.experiment.run import load_run
             from gw_jax.report.formats import as_csv, as_latex

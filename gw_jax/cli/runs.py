@@ -16,8 +16,8 @@ from gw_jax.errors import InputError
 class Reproduce:
     """Train the oracles and questioners, and print Table 1. The same command again resumes."""
 
-    out: Path = Path("runs/latest")
-    """The run's folder."""
+    out: Path | None = None
+    """The run's folder. Default: runs/DATA-PRESET, as in runs/world-quick."""
     config: Path | None = None
     """A TOML file of settings, such as a run's config.toml. Flags override it."""
     seeds: tuple[int, ...] = ()
@@ -26,6 +26,10 @@ class Reproduce:
     machine: Annotated[Machine, arg(name="")] = Machine()
 
     def run(self) -> None:
+        settings = self.settings
+        data = Path(settings.data).resolve().name if settings.data else "world"
+        seed = "-seeds" if self.seeds else f"-seed{settings.seed}" if settings.seed else ""
+        out = self.out or Path("runs", f"{data}-{settings.preset}{seed}")
         with self.machine.ready():
             from gw_jax.cli.printing import print_results
             from gw_jax.experiment.progress import say
@@ -34,13 +38,13 @@ class Reproduce:
             from gw_jax.report.page import write_report
 
             if self.seeds:
-                print_results(reproduce_seeds(self.settings, self.out, list(self.seeds)))
-                runs = [load_run(self.out / f"seed-{seed}") for seed in self.seeds]
+                print_results(reproduce_seeds(settings, out, list(self.seeds)))
+                runs = [load_run(out / f"seed-{seed}") for seed in self.seeds]
             else:
-                runs = [reproduce(self.settings, self.out)]
+                runs = [reproduce(settings, out)]
                 print_results(runs[0].results())
-            write_report(runs, self.out / "report.html")
-            say(f"Wrote the report to {self.out / 'report.html'}")
+            write_report(runs, out / "report.html")
+            say(f"Wrote the report to {out / 'report.html'}")
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ class Evaluate:
     def run(self) -> None:
         if self.dialogues and (self.answers or self.instances):
             raise InputError("--dialogues cannot be combined with --answers or --instances")
-        with Machine().ready():
+        with Machine(processes=1).ready():
             from gw_jax.cli.printing import print_fields, print_results
             from gw_jax.data.parser import read_games
             from gw_jax.experiment.evaluate import Answers, evaluate, evaluate_dialogues

@@ -23,8 +23,8 @@ def load_corpus(folder: Path, image_features: bool = True) -> Corpus:
     with ThreadPoolExecutor() as pool:
         sha256 = dict(zip([path.name for path in files], pool.map(file_sha256, files), strict=True))
     games = [cached_games(path, sha256[path.name]) for path in game_files]
-    for held_out, path in zip(games[1:], game_files[1:], strict=True):
-        _check_unseen(held_out, path, games[0], game_files[0])
+    for earlier, later in (0, 1), (0, 2), (1, 2):
+        _check_unseen(games[later], game_files[later], games[earlier], game_files[earlier])
     if image_features:
         features = [
             read_features(path, part.scenes.image_ids)
@@ -94,7 +94,7 @@ def _check_unseen(held_out: Games, path: Path, train: Games, train_path: Path) -
         line, game = next(pair for pair in numbered_games(path) if pair[1].scene.image_id in shared)
         raise InputError(
             f"{path}, line {line}: image {game.scene.image_id} is also in {train_path.name} "
-            f"({len(shared)} shared in all); held-out images must not be trained on"
+            f"({len(shared)} shared in all); an image must be in one split only"
         )
 
 

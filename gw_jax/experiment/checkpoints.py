@@ -44,11 +44,12 @@ def save(path: Path, tree: dict[str, Any]) -> None:
             os.fsync(written.fileno())
 
 
-def load(path: Path) -> dict[str, Any]:
+def load(path: Path, expected: str | None = None) -> dict[str, Any]:
+    """What was saved there, if it is whole and has the `expected` digest."""
     try:
         with _this_process_alone():
             saved: Any = ocp.load(path.absolute())
-        if digest(saved["arrays"]) == saved["sha256"]:
+        if digest(saved["arrays"]) == (expected or saved["sha256"]):
             return saved["arrays"]
     except Exception as error:  # damage surfaces as almost any type
         raise DamagedCheckpoint(path) from error

@@ -14,10 +14,10 @@ from gw_jax.data.features import feature_kind, read_features
 from gw_jax.data.packed import Games, Split
 from gw_jax.data.text import words
 from gw_jax.errors import InputError
+from gw_jax.experiment.progress import say
 from gw_jax.experiment.reproduce import heading
 from gw_jax.experiment.run import Run
 from gw_jax.experiment.scoring import SEES, Entry, Scores, differences, rows, successes_of
-from gw_jax.game import Answerer
 from gw_jax.geometry import Objects
 from gw_jax.models.predict import log_probs
 
@@ -95,22 +95,17 @@ def scores_against(
     run: Run, split: Split, name: str, answers: Answers | None, recipes: Sequence[str]
 ) -> Scores:
     """Each recipe's games against the outside answers, or else against the run's true oracle."""
-    scenes = split.games.scenes
-    answerers: dict[str, Answerer | None] = {
-        recipe: answers.table(scenes.object_ids, run.bank(recipe)) if answers else None
-        for recipe in recipes
-    }
+    ids, left_out = split.games.scenes.object_ids, {"aqm", "tpe"}
+    if run.config.image_features and not split.features.size:
+        say("These scenes have no image features, so the questioners that need them are left out.")
+        left_out |= {questioner for questioner, view in SEES.items() if view == "image"}
+    answerers = {r: answers.table(ids, run.bank(r)) if answers else None for r in recipes}
     scores, who = {}, "outside" if answers else "oracle"
     for recipe, answerer in answerers.items():
         setting = run.outside_setting(recipe) if answers else run.recipe(recipe).settings[0]
         tables = run.tables(recipe, split, setting, answerer)
         for questioner in run.recipe(recipe).questioners:
-            useless = (
-                SEES[questioner] == "image"
-                and run.config.image_features
-                and not split.features.size
-            )
-            if questioner not in ("aqm", "tpe") and not useless:
+            if questioner not in left_out:
                 entry = Entry(recipe, questioner, setting, who, name)
                 scores[entry] = successes_of(run, entry, tables, split.games)
     return scores

@@ -10,9 +10,9 @@ from gw_jax.data.coco import read_detections
 from gw_jax.data.corpus import features_file, load_corpus
 from gw_jax.data.features import feature_kind
 from gw_jax.data.packed import Corpus, Scenes
+from gw_jax.data.store import file_sha256
 from gw_jax.data.world import write_world
 from gw_jax.errors import InputError
-from gw_jax.experiment import checkpoints
 from gw_jax.experiment.bank_stage import frequent_questions
 from gw_jax.experiment.manifest import Manifest, environment
 from gw_jax.experiment.memory import check_fits
@@ -22,7 +22,6 @@ from gw_jax.experiment.run import Run, load_run
 class Inputs(NamedTuple):
     corpus: Corpus
     detections: Scenes | None
-    donor: Run | None  # whose oracles are reused
     manifest: Manifest
 
 
@@ -54,15 +53,21 @@ def _read(config: Config, folder: Path, name: str, boxes: Path | None = None) ->
     scenes = getattr(corpus, config.split).games.scenes
     detections = read_detections(boxes, scenes, config.detection_threshold) if boxes else None
     kind = feature_kind(features_file(folder, "train")) if config.image_features else "none"
-    hashes, donor = dict(corpus.sha256), None
-    if config.oracles_from:
-        donor = _checked_donor(load_run(config.oracles_from), config, corpus)
-        hashes["--oracles-from"] = checkpoints.digest(donor.stage("oracle-trueA"))
-    return Inputs(corpus, detections, donor, Manifest(config, name, kind, hashes, [environment()]))
+    manifest = Manifest(
+        config, name, kind, corpus.sha256, [environment()], boxes and file_sha256(boxes)
+    )
+    return Inputs(corpus, detections, manifest)
 
 
-def _checked_donor(donor: Run, config: Config, corpus: Corpus) -> Run:
-    games = {sha256 for name, sha256 in corpus.sha256.items() if ".jsonl" in name}
+def oracle_donor(manifest: Manifest, out: Path) -> Run | None:
+    """The run whose oracles are reused. Once they are copied, it may be gone."""
+    config = manifest.config
+    if not config.oracles_from:
+        return None
+    if (out / "questions").exists() and not Path(config.oracles_from).exists():
+        return None
+    donor = load_run(config.oracles_from)
+    games = {sha256 for name, sha256 in manifest.inputs.items() if ".jsonl" in name}
     if not games <= set(donor.manifest.inputs.values()):
         raise InputError(f"{donor.folder}: its oracles were trained on other games")
     for name in "oracle", "min_word_count", "dtype":

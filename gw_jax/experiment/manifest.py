@@ -17,14 +17,14 @@ import tomli_w
 from gw_jax.config import Config
 from gw_jax.data.store import atomic
 from gw_jax.errors import InputError
-from gw_jax.hosts import is_writer, on_any_host
+from gw_jax.hosts import is_writer, on_any_host, same_on_all_hosts
 from gw_jax.presets import flag, flattened
 
 FORMAT = 1
 _LIBRARIES = ("gw-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
 # Settings that may differ when a run is taken up again: no finished stage depends on them.
 _FREE = {
-    "data", "oracles_from", "recipe", "split", "chunk", "checkpoint_seconds",
+    "data", "recipe", "split", "chunk", "checkpoint_seconds",
     "detections", "detection_threshold",
 }  # fmt: skip
 
@@ -43,8 +43,9 @@ class Manifest:
     config: Config
     data: str  # what to call the data wherever a figure is shown
     feature_kind: str
-    inputs: dict[str, str]  # SHA-256 of each file read
+    inputs: dict[str, str]  # SHA-256 of the games and features, in the order of the splits
     environments: list[dict[str, Any]]  # each that worked on the run
+    detections_sha256: str | None = None
     stages: dict[str, str] = field(default_factory=dict)  # digests, in the order finished
     format: int = FORMAT
 
@@ -79,6 +80,11 @@ def write_json(path: Path, value: Any) -> None:
 @contextmanager
 def claim(folder: Path, wanted: Manifest) -> Iterator[Manifest]:
     """Hold a new folder, or one that holds the same run, against other runs."""
+    if not same_on_all_hosts(f"{folder} {wanted.config} {wanted.inputs}"):
+        raise InputError(
+            "the processes were given different settings or data; to run them apart, "
+            "pass --processes 1"
+        )
     with ExitStack() as held:
         try:
             if is_writer():
@@ -120,7 +126,7 @@ def _record(folder: Path, wanted: Manifest) -> None:
 
 def _continued(folder: Path, saved: Manifest, wanted: Manifest) -> Manifest:
     """The saved run, grown by any recipe that it lacked; refused if it is another run."""
-    if sorted(saved.inputs.values()) != sorted(wanted.inputs.values()):
+    if list(saved.inputs.values()) != list(wanted.inputs.values()):
         names = {name for name, _ in set(saved.inputs.items()) ^ set(wanted.inputs.items())}
         raise InputError(
             f"{folder}: holds a run on other data ({', '.join(sorted(names))}); "
@@ -129,7 +135,8 @@ def _continued(folder: Path, saved: Manifest, wanted: Manifest) -> Manifest:
     unused = {"paper", "improved"} - set(saved.config.recipes)
     old, new = (dict(flattened(asdict(each.config))) for each in (saved, wanted))
     for name, value in new.items():
-        if value != old[name] and name.partition(".")[0] not in _FREE | unused:
+        dropped = name == "detections" and value is None  # it would take AQM out of the results
+        if value != old[name] and (dropped or name.partition(".")[0] not in _FREE | unused):
             raise InputError(
                 f"{folder}: holds a run with {flag(name)} {old[name]}, not {value}; choose "
                 f"another --out, or resume it with --config {folder / 'config.toml'}"
@@ -138,4 +145,7 @@ def _continued(folder: Path, saved: Manifest, wanted: Manifest) -> Manifest:
     if config.recipe != saved.config.recipe:
         config = replace(config, recipe="both")
     new_environments = [each for each in wanted.environments if each not in saved.environments]
-    return replace(saved, config=config, environments=saved.environments + new_environments)
+    environments = saved.environments + new_environments
+    return replace(
+        wanted, config=config, data=saved.data, environments=environments, stages=saved.stages
+    )

@@ -1,17 +1,19 @@
 """A rough estimate of the memory that a run needs, so that one that cannot fit never starts."""
 
 import math
+from collections.abc import Iterator
 from pathlib import Path
 
 import jax
 import psutil
 
-from gw_jax.config import Config, Dagger, Recipe, Reinforce
+from gw_jax.config import Config
 from gw_jax.data.packed import Split
 from gw_jax.errors import InputError
 from gw_jax.parallel import on_cpu
 from gw_jax.training.loop import games_at_once
 
+_LSTM_STEPS = 14  # words in a longish question
 _WEIGHT_COPIES = 6  # weights, two moments, the gradient, its running sum, and the update
 
 
@@ -24,48 +26,61 @@ def device_bytes() -> int:
     return min(psutil.virtual_memory().total, int(contained) if contained.isdigit() else 2**62)
 
 
-def needs(config: Config, train: Split) -> list[dict[str, int]]:
-    """For each kind of stage, the bytes that it holds at once, by the flag that governs them."""
-    scenes = train.games.scenes
-    copies = jax.local_device_count() if on_cpu() else 1  # CPU devices draw on the same memory
+Needs = dict[str, int]  # the bytes that one stage holds at once, by the flag that governs them
 
-    def at_once(batch: int) -> int:
-        return copies * min(games_at_once(config.chunk), math.ceil(batch / jax.device_count()))
 
-    def policy(name: str, recipe: Recipe, stage: Dagger | Reinforce, rounds: int) -> dict[str, int]:
-        width, questions, dagger = recipe.width, recipe.bank.size, recipe.dagger
+def _copies() -> int:
+    """CPU devices all draw on the same memory."""
+    return jax.local_device_count() if on_cpu() else 1
+
+
+def _at_once(config: Config, batch: int) -> int:
+    return _copies() * min(games_at_once(config.chunk), math.ceil(batch / jax.device_count()))
+
+
+def _oracle_needs(config: Config, name: str) -> Needs:
+    sizes = getattr(config, name)
+    weights = 4 * sizes.lstm * (sizes.lstm + sizes.embedding) + 2 * sizes.hidden * sizes.lstm
+    widest = "lstm" if sizes.lstm >= sizes.hidden else "hidden"
+    return {
+        f"--{name}.{widest}": 4 * _WEIGHT_COPIES * _copies() * weights,
+        "--chunk": 4 * _at_once(config, sizes.batch) * _LSTM_STEPS * 10 * sizes.lstm,
+    }
+
+
+def _recipe_needs(config: Config, name: str, train: Split) -> Iterator[Needs]:
+    recipe, scenes = getattr(config, name), train.games.scenes
+    questions = recipe.bank.size
+    pair = 28 if config.answers == "sampled" else 17  # bytes of model and answerer
+    tables = {
+        f"--{name}.bank.size": pair * len(scenes.categories) * questions + train.features.nbytes
+    }
+    if "tree" in (*recipe.questioners, recipe.dagger.teacher):
+        yield tables | {"--tree.targets": 8 * len(scenes) * config.tree.targets * questions}
+    if recipe.calibrated:
+        weights = config.student.hidden * (config.student.hidden + 3 * questions)
+        yield {"--student.hidden": 4 * _WEIGHT_COPIES * _copies() * weights}
+    policies = {name: recipe} | (
+        {"sighted": config.sighted} if "sighted" in recipe.questioners else {}
+    )
+    for flag, policy in policies.items():
+        width, dagger = policy.width, policy.dagger
         weights = width * (12 * questions + 8 * width + train.features.shape[1])
         buffer = 8 * dagger.iterations * dagger.scenes * dagger.targets * dagger.rounds
-        game = (
-            rounds * (16 * width + 4 * questions)
-            + 4 * questions * int(scenes.counts.max()) // stage.targets
-        )
-        return {
-            f"--{name}.bank.size": 17 * len(scenes.categories) * questions + train.features.nbytes,
-            f"--{name}.width": 4 * _WEIGHT_COPIES * copies * weights,
-            f"--{name}.dagger.scenes": copies * buffer,
-            "--chunk": 4 * at_once(stage.batch * stage.targets) * game,
-        }
-
-    stages = []
-    for name, oracle in ("oracle", config.oracle), ("people", config.people):
-        weights = (
-            4 * oracle.lstm * (oracle.lstm + oracle.embedding) + 2 * oracle.hidden * oracle.lstm
-        )
-        widest = "lstm" if oracle.lstm >= oracle.hidden else "hidden"
-        stages.append({
-            f"--{name}.{widest}": 4 * _WEIGHT_COPIES * copies * weights,
-            "--chunk": 4 * at_once(oracle.batch) * 14 * 10 * oracle.lstm,
-        })  # fmt: skip
-    for name in config.recipes:
-        recipe = getattr(config, name)
-        stages.append(policy(name, recipe, recipe.dagger, recipe.dagger.rounds))
-        stages.append(policy(name, recipe, recipe.reinforce, config.rounds))
-    return stages
+        for stage, rounds in (dagger, dagger.rounds), (policy.reinforce, config.rounds):
+            rows = 4 * questions * int(scenes.counts.max()) // stage.targets
+            game = rounds * (16 * width + 4 * questions) + rows
+            yield tables | {
+                f"--{flag}.width": 4 * _WEIGHT_COPIES * _copies() * weights,
+                f"--{flag}.dagger.scenes": _copies() * buffer,
+                "--chunk": 4 * _at_once(config, stage.batch * stage.targets) * game,
+            }
 
 
 def check_fits(config: Config, train: Split) -> None:
-    parts = max(needs(config, train), key=lambda parts: sum(parts.values()))
+    stages = [_oracle_needs(config, name) for name in ("oracle", "people")]
+    stages += [needs for name in config.recipes for needs in _recipe_needs(config, name, train)]
+    parts = max(stages, key=lambda parts: sum(parts.values()))
     if (needed := sum(parts.values())) > (available := device_bytes()):
         raise InputError(
             f"these settings need about {needed / 1e9:,.1f} GB, and there are "

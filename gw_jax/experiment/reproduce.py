@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from gw_jax.config import Config
+from gw_jax.data.packed import Corpus
 from gw_jax.data.store import save_split
 from gw_jax.errors import InputError
 from gw_jax.experiment.answer_stages import calibrate_models, train_oracles
 from gw_jax.experiment.bank_stage import choose_bank
-from gw_jax.experiment.inputs import Inputs, read_inputs
+from gw_jax.experiment.inputs import Inputs, oracle_donor, read_inputs
 from gw_jax.experiment.intervals import across_seeds
 from gw_jax.experiment.manifest import FORMAT, claim, write_json
 from gw_jax.experiment.policy_stages import PolicyStages
@@ -29,22 +30,23 @@ def reproduce(config: Config, out: str | Path) -> Run:
     check(config)
     if config.preset == "quick" and config.data is not None:
         say(
-            "The quick preset is a trial, with tiny networks: use --preset cpu or paper for results."
+            "The quick preset is a trial with tiny networks: use --preset cpu or paper for results."
         )
     inputs, folder = read_inputs(config), Path(out)
+    donor = oracle_donor(inputs.manifest, folder)
     with claim(folder, inputs.manifest) as manifest, stages_of(Run(folder, manifest)) as stages:
         if is_writer():
             for name in "valid", "test":
                 save_split(folder / "games" / f"{name}.npz", getattr(inputs.corpus, name))
-        _train(stages, inputs)
+        _train(stages, inputs.corpus, donor)
         write_json(folder / "results.json", _score(stages, inputs))
         on_any_host(False)  # the other processes may read the results from here on
     return stages.run
 
 
-def _train(stages: Stages, inputs: Inputs) -> None:
-    run, corpus = stages.run, inputs.corpus
-    train_oracles(stages, corpus, inputs.donor)
+def _train(stages: Stages, corpus: Corpus, donor: Run | None) -> None:
+    run = stages.run
+    train_oracles(stages, corpus, donor)
     for recipe in run.config.recipes:
         choose_bank(stages, recipe, corpus.train.games)
         if run.recipe(recipe).calibrated:

@@ -199,7 +199,8 @@ class Run:
             )
         if name not in self._stages:
             try:
-                self._stages[name] = checkpoints.load(self.stage_folder(name) / "final")
+                path, expected = self.stage_folder(name) / "final", self.manifest.stages[name]
+                self._stages[name] = checkpoints.load(path, expected)
             except checkpoints.DamagedCheckpoint as damage:
                 raise InputError(f"{damage} is damaged; `reproduce` rebuilds it") from None
         return self._stages[name]

@@ -35,8 +35,8 @@ def score_entries(
 
     def work(entry: Entry, boxes: Scenes | None, _: StageMonitor) -> dict[str, Any]:
         tables = tables_for(entry.recipe, entry.oracle)
-        seen = boxes and detected_tables(run, entry, boxes, tables)
-        return {"success": successes_of(run, entry, tables, split.games, seen or None)}
+        seen = None if boxes is None else detected_tables(run, entry, boxes, tables)
+        return {"success": successes_of(run, entry, tables, split.games, seen)}
 
     scores = {}
     for entry in entries:

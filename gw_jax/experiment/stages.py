@@ -113,7 +113,13 @@ class Stages:
                 say(f"{folder / 'final'} is damaged; redoing it from the checkpoint before, if any")
         with logged(name, run.folder, self.events) as log:
             monitor = StageMonitor(folder, log, self.signals, run.config.checkpoint_seconds)
-            result = jax.device_get(work(monitor))
+            try:
+                result = jax.device_get(work(monitor))
+            except InputError as error:
+                raise InputError(
+                    f"{name}: {error}. Other settings need another --out, where --oracles-from "
+                    f"{run.folder} reuses the oracles that are finished"
+                ) from None
             self.signals.waiting = True
             self._finish(name, result)
             self.signals.waiting = False

@@ -68,8 +68,8 @@ def fit(
             means, recent = _means(jax.device_get(recent)), []
             if not all(map(math.isfinite, means.values())):
                 raise InputError(
-                    f"the loss stopped being finite by step {step + 1}, and nothing was saved "
-                    "from there: lower this stage's --...learning-rate"
+                    f"the loss stopped being finite by step {step + 1}, and no such weights "
+                    "were saved; lower its learning rate"
                 )
             if monitor:
                 monitor.report(step + 1, state, means)

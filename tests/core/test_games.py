@@ -142,6 +142,8 @@ def test_live_play_asks_what_the_rollout_asks_and_can_undo(random_tables):
         (lambda p: gw.Tables.of(p, [3, 3]), "sum to 4"),
         (lambda p: gw.Tables.of(p, [4, 0]), "at least one object"),
         (lambda p: gw.Tables.of(p, answerer=gw.FixedAnswers(np.full((4, 2), 2))), "from 0 to 1"),
+        (lambda p: gw.Tables.of(p, answerer=gw.SampledAnswers(p[:, :1])), "must be"),
+        (lambda p: gw.play_games(Uniform(3), gw.Tables.of(p), [0], [0], 1), "one a question"),
         (lambda p: gw.play_games(IGE, gw.Tables.of(p), [0], [4], 1), "index among"),
         (lambda p: gw.play_games(IGE, gw.Tables.of(p), [1], [0], 1), "from 0 to 0"),
         (lambda p: gw.Conversation.start(TPE, gw.Tables.of(p)), "see the target"),

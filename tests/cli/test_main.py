@@ -1,0 +1,130 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import gw_jax as gw
+from gw_jax.bench.tasks import TASKS
+from gw_jax.cli.main import main, parse
+from gw_jax.presets import check
+
+ROOT = Path(__file__).parents[2]
+COMMANDS = ["reproduce", "evaluate", "report", "play", "bench", "inspect", "download", "features"]
+
+
+@pytest.fixture(autouse=True)
+def configured_already(monkeypatch):
+    monkeypatch.setattr("gw_jax.hosts.configure", lambda *settings: None)
+
+
+def python_output(start_python, code):
+    process = start_python("-c", code)
+    output, errors = process.communicate(timeout=120)
+    assert process.returncode == 0, errors
+    return output
+
+
+def test_help_imports_nothing_heavy(start_python):
+    code = f"""
+import contextlib, sys
+from gw_jax.cli.main import main
+for command in {COMMANDS}:
+    with contextlib.suppress(SystemExit):
+        main([command, "--help"])
+assert not {{"jax", "numpy"}} & set(sys.modules)
+"""
+    assert python_output(start_python, code).count("usage: gw-jax") == len(COMMANDS)
+
+
+def test_importing_the_library_changes_no_setting_and_starts_no_backend(start_python):
+    code = """
+import sys, jax
+before = dict(jax.config.values)
+from gw_jax import *
+assert before.items() <= jax.config.values.items() and "tensorflow_datasets" not in sys.modules
+jax.config.update("jax_num_cpu_devices", 3)  # refused once a backend has started
+print(len(jax.devices("cpu")))
+"""
+    assert python_output(start_python, code) == "3\n"
+
+
+def test_imports_point_one_way():
+    layers = {"cli": 4, "report": 3, "bench": 3, "experiment": 2, "training": 1}
+    for path in (ROOT / "gw_jax").rglob("*.py"):
+        own = layers.get(path.parent.name, 0)
+        used = re.findall(r"from gw_jax\.(\w+)", path.read_text())
+        assert path.stem.startswith("__") or all(layers.get(name, 0) <= own for name in used), path
+
+
+def test_flags_override_the_file_which_overrides_the_preset(tmp_path):
+    path = tmp_path / "settings.toml"
+    path.write_bytes(
+        b'\xef\xbb\xbfpreset = "paper"\r\nseed = 3\r\n[oracle]\r\nlearning-rate = 1\r\n'
+    )
+    config = parse(["reproduce", "--config", str(path), "--seed", "4"]).settings
+    assert (config.seed, config.oracle.learning_rate, config.oracle.lstm) == (4, 1.0, 512)
+    with pytest.raises(gw.InputError, match="not --preset cpu"):
+        parse(["reproduce", "--config", str(path), "--preset", "cpu"])
+    assert parse(["reproduce"]).settings == gw.preset("quick")
+    for name in "quick", "cpu", "paper":
+        check(gw.preset(name))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("reproduce --data nowhere", "no such folder"),
+        ("reproduce --preset huge", "unknown preset"),
+        ("reproduce --config nowhere.toml", "No such file"),
+        ("evaluate nowhere", "not a run folder"),
+        ("bench --games 0", "--games must be positive"),
+    ],
+)
+def test_bad_input_gets_one_message(arguments, message, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit) as leaving:
+        main(arguments.split())
+    assert leaving.value.code == 1 and message in capsys.readouterr().err.splitlines()[-1]
+    assert not list(tmp_path.iterdir())
+
+
+def test_reproduce_prints_table_1(run_copy, capsys):
+    main(["reproduce", "--config", str(run_copy / "config.toml"), "--out", str(run_copy)])
+    output, said = capsys.readouterr()
+    first = gw.load_run(run_copy).results()["rows"][0]
+    assert f"{100 * first['accuracy']:.1f}±" in output and "TPE sees the target" in output
+    assert "quick preset is a trial" in said and (run_copy / "report.html").exists()
+
+
+def test_evaluate_scores_the_real_games(tiny_run, capsys):
+    games = ROOT.parent / "shared/data/real_games/list_layout.jsonl"
+    if not games.exists():
+        pytest.skip("the real games are not here")
+    main(["evaluate", str(tiny_run.folder), "--dialogues", str(games), "--json"])
+    result = json.loads(capsys.readouterr().out)
+    assert (result["games"], result["questions"]) == (28, 134)
+
+
+def test_every_benchmark_task_runs_and_agrees_with_float64(capsys, tmp_path, monkeypatch):
+    monkeypatch.setattr("jax.clear_caches", lambda: None)  # other tests want what is compiled
+    monkeypatch.setattr("gw_jax.bench.measure.repeated", lambda timed: [timed()])
+    small = [
+        "--games",
+        "8",
+        "--questions",
+        "12",
+        "--scenes",
+        "20",
+        "--width",
+        "8",
+        "--json",
+        "--plot",
+    ]
+    main(["bench", *small, str(tmp_path / "rates.png")])
+    rows = json.loads(capsys.readouterr().out)["rows"]
+    assert [row["task"] for row in rows] == list(TASKS)
+    assert (
+        sum(row["float64_error"] is not None and row["float64_error"] < 1e-4 for row in rows) == 5
+    )
+    assert (tmp_path / "rates.png").read_bytes().startswith(b"\x89PNG")

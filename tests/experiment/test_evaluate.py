@@ -1,0 +1,85 @@
+import json
+
+import numpy as np
+import pytest
+
+import gw_jax as gw
+from gw_jax.data.subset import take_games
+from gw_jax.experiment.evaluate import evaluate_dialogues
+from gw_jax.geometry import Objects
+
+
+@pytest.fixture(scope="module")
+def oracle_answers(tiny_run):
+    """The true oracle posing as an outside answerer, with rows and columns in another order."""
+    scenes = tiny_run.split().games.scenes
+    questions = sorted({*tiny_run.bank("paper"), *tiny_run.bank("improved")})
+    answers = tiny_run.predictor("trueA", questions).answers(Objects.of(scenes)).answers
+    return gw.Answers(scenes.object_ids[::-1], [text.upper() for text in questions], answers[::-1])
+
+
+def test_the_oracles_answers_in_a_file_give_the_oracles_rows(tiny_run, oracle_answers, tmp_path):
+    np.savez(tmp_path / "a.npz", **dict(zip(gw.Answers._fields[:3], oracle_answers, strict=False)))
+    rows = gw.evaluate(tiny_run, gw.Answers.load(tmp_path / "a.npz"))["rows"]
+    assert {(r["recipe"], r["oracle"]) for r in rows} == {
+        ("paper", "trueA"),
+        ("improved", "people"),
+    }
+    assert {r["answerer"] for r in rows} == {"outside"}
+    assert all(row | {"answerer": "oracle"} in tiny_run.results()["rows"] for row in rows)
+
+
+def test_what_a_file_lacks_is_named(tiny_run, oracle_answers):
+    ids, questions, answers, _ = oracle_answers
+    with pytest.raises(gw.InputError, match=f"lacks the object {ids[0]}"):
+        gw.evaluate(tiny_run, gw.Answers(ids[1:], questions, answers[1:]))
+    with pytest.raises(gw.InputError, match="lacks the question") as refusal:
+        gw.evaluate(tiny_run, gw.Answers(ids, questions[1:], answers[:, 1:]))
+    assert questions[0] in str(refusal.value).upper()
+
+
+@pytest.mark.parametrize(
+    ("ids", "answers", "message"),
+    [
+        ([1, 2], [[0, 1]], "must be"),
+        ([1, 2], [[0], [3]], "the answer 3"),
+        ([1, 2], [["Yes"], ["No"]], "the answer 'Yes'"),
+        ([1, 2], [[True], [False]], "boolean"),
+        ([1, 1], [[0], [1]], "twice"),
+    ],
+)
+def test_ambiguous_answers_are_refused(ids, answers, message):
+    with pytest.raises(gw.InputError, match=message):
+        gw.Answers(np.array(ids), ["red?"], np.array(answers)).table(np.array([1]), ["red?"])
+
+
+def test_a_pickle_is_never_loaded(tmp_path):
+    np.savez(tmp_path / "a.npz", object_ids=[1], questions=np.array(["a"], object), answers=[[0]])
+    with pytest.raises(gw.InputError, match="plain arrays"):
+        gw.Answers.load(tmp_path / "a.npz")
+
+
+def test_recorded_dialogues_score_as_they_do_one_game_at_a_time(tiny_run):
+    games = take_games(tiny_run.split(), range(40)).games
+    probs = tiny_run.predictor("trueA", games.texts).model(Objects.of(games.scenes)).probs
+    right, found = [], []
+    for game, target in enumerate(games.target):
+        scene, turns = probs[games.scenes.owners == game], games.owners == game
+        questions, answers = games.questions[turns], games.answers[turns]
+        right += list(scene[target][:, questions].argmax(axis=0) == answers)
+        belief = scene[:, answers, questions].prod(axis=1)
+        found.append((belief[target] == belief.max()) / (belief == belief.max()).sum())
+    result = evaluate_dialogues(tiny_run, games)
+    assert result["oracle_accuracy"] == pytest.approx(np.mean(right))
+    assert result["guesser_accuracy"] == pytest.approx(np.mean(found))
+
+
+def test_a_coco_file_is_played_whole(tiny_run, tmp_path):
+    boxes = [
+        {"id": i, "image_id": 1, "category_id": 1, "bbox": [20 * i, 9, 30, 30]} for i in range(30)
+    ]
+    images, kinds = [{"id": 1, "width": 640, "height": 480}], [{"id": 1, "name": "dog"}]
+    path = tmp_path / "mine.json"
+    path.write_text(json.dumps({"images": images, "annotations": boxes, "categories": kinds}))
+    rows = gw.evaluate(tiny_run, instances=path, recipe="paper")["rows"]
+    assert {(row["questioner"], row["games"]) for row in rows} == {("random", 30), ("ige", 30)}
