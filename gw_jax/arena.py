@@ -57,7 +57,7 @@ def scenes_at_once(tables: Tables, size: int, targets: int = 1) -> int:
     """On a CPU, few enough for their tables to stay in cache; elsewhere, all that fit in 2 GB."""
     _, answers, questions = tables.model.probs.shape
     scene_bytes = 4 * (size + targets) * (answers + 1) * questions
-    return max(1, (2**20 if on_cpu() else 2**31) // scene_bytes)
+    return max(1, (3 * 2**19 if on_cpu() else 2**31) // scene_bytes)
 
 
 def play_games(

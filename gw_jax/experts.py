@@ -1,5 +1,7 @@
 """The analytic experts: information gain (Eq. 1) and target posterior (Eq. 3)."""
 
+from functools import reduce
+
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float, Int
@@ -8,24 +10,26 @@ from gw_jax.belief import Belief
 from gw_jax.game import TINY, AnswerModel, Game, Scene, entr
 from gw_jax.questioners import Mixture
 
-# A gain is a small difference of two products, which accelerators would round to 8 or 11 bits.
-EXACT = "highest"
+_UNROLLED_OBJECTS = 24
 
 
-def answer_marginal(
-    belief: Float[Array, " objects"], model: AnswerModel
-) -> Float[Array, "answers questions"]:
-    """p(a | q): the answers to expect, given the belief."""
-    return jnp.einsum("c,caq->aq", belief, model.probs, precision=EXACT)
+def expectation(
+    belief: Float[Array, " objects"], values: Float[Array, "objects *rest"]
+) -> Float[Array, "*rest"]:
+    """The mean of `values` under the belief."""
+    if len(belief) > _UNROLLED_OBJECTS:
+        # A gain is a small difference, which an accelerator's default precision would drown.
+        return jnp.tensordot(belief, values, axes=1, precision="highest")
+    # Term by term, so that XLA fuses it with what follows into one pass over the table.
+    return reduce(jnp.add, map(jnp.multiply, belief, values))
 
 
 def information_gain(
     belief: Float[Array, " objects"], model: AnswerModel
 ) -> Float[Array, " questions"]:
     """I[C; A | q] for every question (Eq. 1), as H(A | q) - E_c H(A | c, q)."""
-    noise = jnp.dot(belief, model.entropy, precision=EXACT)
-    # Python's sum unrolls over the few answers, so that XLA fuses it with the logarithm.
-    return sum(entr(answer_marginal(belief, model)), start=-noise)
+    marginal = expectation(belief, model.probs)
+    return sum(entr(marginal), start=-expectation(belief, model.entropy))
 
 
 def target_posterior(
@@ -35,7 +39,7 @@ def target_posterior(
     odds: Float[Array, "answers questions"],
 ) -> Float[Array, " questions"]:
     """p(c* | h, q, a) for every question (Eq. 3), averaged over the answerer's `odds`."""
-    after = (model.probs[target] + TINY) / (answer_marginal(belief, model) + TINY)
+    after = (model.probs[target] + TINY) / (expectation(belief, model.probs) + TINY)
     return belief[target] * sum(odds * after)
 
 

@@ -30,10 +30,12 @@ def configure(
     """
     if cpu_devices is not None and cpu_devices < 1:
         raise InputError(f"--cpu-devices must be positive, not {cpu_devices}")
-    preset = jax.config.jax_num_cpu_devices > 0 or "device_count" in os.getenv("XLA_FLAGS", "")
+    preset = jax.config.values["jax_num_cpu_devices"] > 0 or "device_count" in os.getenv(
+        "XLA_FLAGS", ""
+    )
     if cpu_devices or not preset:
         jax.config.update("jax_num_cpu_devices", cpu_devices or min(_cores(), _MAX_CPU_DEVICES))
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         with suppress(OSError):  # an unwritable cache only costs time
             folder = cache_folder() / "compiled"
             folder.mkdir(parents=True, exist_ok=True)

@@ -55,7 +55,7 @@ class Conversation:
         state, question, posterior = _begin(questioner, view)
         return cls(int(question), np.asarray(posterior), questioner, state)
 
-    def answer(self, answer: int) -> "Conversation":
+    def answer(self, answer: int | np.integer) -> "Conversation":
         """Answer the question: 0 for yes, 1 for no, 2 for n/a."""
         answers = self._state[1].model.probs.shape[1]
         if answer not in range(answers):

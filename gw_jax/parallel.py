@@ -35,7 +35,7 @@ def _place(value: Any, spec: P) -> Array:
     if isinstance(value, jax.Array) and value.sharding.is_equivalent_to(sharding, value.ndim):
         return value
     host = np.asarray(value)
-    return jax.make_array_from_callback(host.shape, sharding, lambda index: host[(*index, ...)])
+    return jax.make_array_from_callback(host.shape, sharding, host.__getitem__)
 
 
 def replicate(tree: Any) -> Any:
@@ -58,7 +58,6 @@ def _layout(count: int, chunk: int) -> tuple[int, int]:
     return passes, math.ceil(each / passes)
 
 
-@partial(jax.jit, static_argnames=("function", "static", "chunk"))
 def map_slab(function: Callable, static: Hashable, chunk: int, shared: Any, items: Any) -> Any:
     """The compiled part of `map_items`: the items fill a whole number of chunks on each device."""
 
@@ -67,8 +66,15 @@ def map_slab(function: Callable, static: Hashable, chunk: int, shared: Any, item
         return jax.lax.all_gather(results, AXIS, tiled=True) if gathered else results
 
     gathered = jax.process_count() > 1  # a host can read only its own devices
-    specs = {"in_specs": (P(), P(AXIS)), "out_specs": P() if gathered else P(AXIS)}
+    specs: Any = {"in_specs": (P(), P(AXIS)), "out_specs": P() if gathered else P(AXIS)}
     return jax.shard_map(on_device, mesh=mesh(), check_vma=False, **specs)(shared, items)
+
+
+@cache
+def _compiled_map_slab() -> Callable:
+    # XLA stops at 256-bit vectors unless told that it may use wider ones.
+    options = {"xla_cpu_prefer_vector_width": 512} if on_cpu() else None
+    return jax.jit(map_slab, static_argnums=(0, 1, 2), compiler_options=options)
 
 
 def map_items(
@@ -87,7 +93,9 @@ def map_items(
     for start in range(0, count, slab):
         rows = np.minimum(np.arange(start, start + slab), count - 1)
         part = jax.tree.map(lambda x, rows=rows: _place(x[rows], P(AXIS)), items)
-        leaves, structure = jax.tree.flatten(map_slab(function, static, chunk, shared, part))
+        leaves, structure = jax.tree.flatten(
+            _compiled_map_slab()(function, static, chunk, shared, part)
+        )
         results = results or [_aligned_empty((count, *x.shape[1:]), x.dtype) for x in leaves]
         for result, leaf in zip(results, jax.device_get(leaves), strict=True):
             result[start : start + slab] = leaf[: count - start]

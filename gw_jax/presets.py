@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from gw_jax.config import Config, Preset
+from gw_jax.config import Config
 from gw_jax.errors import InputError
 
 _SMALL_ORACLE = {"embedding": 32, "lstm": 64, "category": 32, "hidden": 64, "batch": 256}
@@ -67,11 +67,11 @@ _SHARES = {"useful_share", "final_rate", "expert_decay", "max_agreement", "detec
 MAX_ROUNDS = 100
 
 
-def preset(name: Preset = "quick", **changes: Any) -> Config:
+def preset(name: str = "quick", **changes: Any) -> Config:
     """A preset's settings, with changes such as `paper={"reinforce": {"steps": 10}}`."""
     if name not in _CHANGES:
         raise InputError(f"unknown preset {name!r}: choose from {', '.join(_CHANGES)}")
-    return changed(changed(Config(preset=name), _CHANGES[name]), changes)
+    return changed(changed(Config(), _CHANGES[name] | {"preset": name}), changes)
 
 
 def changed(config: Config, changes: dict[str, Any]) -> Config:
@@ -90,20 +90,20 @@ def _merge(table: dict[str, Any], changes: dict[str, Any], prefix: str) -> dict[
             known = [prefix + name for name in table] + list(dict(flattened(asdict(Config()))))
             nearest = difflib.get_close_matches(prefix + key, known, n=1, cutoff=0)[0]
             raise InputError(f"unknown setting {prefix + written!r}; did you mean {nearest!r}?")
-        nested = isinstance(table[key], dict) and isinstance(value, dict)
-        value = str(value) if isinstance(value, Path) else value
-        merged[key] = _merge(table[key], value, f"{prefix}{key}.") if nested else value
+        if isinstance(table[key], dict) and isinstance(value, dict):
+            value = _merge(table[key], value, f"{prefix}{key}.")
+        merged[key] = str(value) if isinstance(value, Path) else value
     return merged
 
 
-def read_config(path: Path, name: Preset | None = None) -> Config:
+def read_config(path: Path, name: str | None = None) -> Config:
     """The settings of a TOML file, over the preset that it or `name` names."""
     try:
         table = tomllib.loads(path.read_text("utf-8-sig"))
         named = table.pop("preset", name or "quick")
         if name not in (None, named):
             raise InputError(f"its settings are for the preset {named!r}, not --preset {name}")
-        return changed(preset(str(named)), table)  # type: ignore[arg-type]
+        return changed(preset(str(named)), table)
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
 

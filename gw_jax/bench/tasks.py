@@ -42,7 +42,9 @@ class Job(NamedTuple):
 def _worst(work: Workload, error: Callable[[int, np.ndarray, int], float]) -> float:
     scenes, targets = work.hidden
     games = range(0, work.games, max(1, work.games // _CHECKED))
-    return max(error(game, work.scene_probs(scenes[game]), int(targets[game])) for game in games)
+    return max(
+        error(game, work.scene_probs(int(scenes[game])), int(targets[game])) for game in games
+    )
 
 
 def _expert(expert: Questioner, score: reference.Score, work: Workload) -> Job:

@@ -77,12 +77,13 @@ class Evaluate:
 
             run = load_run(self.folder)
             if self.dialogues:
-                result, show = evaluate_dialogues(run, read_games(self.dialogues)), print_fields
+                result = evaluate_dialogues(run, read_games(self.dialogues))
             else:
                 answers = Answers.load(self.answers) if self.answers else None
-                where = {"split": self.split, "instances": self.instances, "recipe": self.recipe}
-                result, show = evaluate(run, answers, **where), print_results  # type: ignore[arg-type]
+                result = evaluate(
+                    run, answers, split=self.split, instances=self.instances, recipe=self.recipe
+                )
             if self.json:
                 print(json.dumps(result, indent=1))
             else:
-                show(result)
+                (print_fields if self.dialogues else print_results)(result)

@@ -1,9 +1,10 @@
-"""Nested dicts of arrays on disk, through Orbax, with a digest that reveals any damage.
+"""Nested dicts of arrays on disk, through Orbax, with checksums that reveal any damage.
 
 Arrays go through the host, so a checkpoint belongs to no device count and one process writes it.
 """
 
 import hashlib
+import json
 import os
 import shutil
 from pathlib import Path
@@ -12,6 +13,10 @@ from typing import Any
 import jax
 import numpy as np
 from orbax.checkpoint import v1 as ocp
+
+from gw_jax.data.store import file_sha256
+
+_SUMS = "sha256.json"
 
 
 class DamagedCheckpoint(Exception):
@@ -29,30 +34,37 @@ def digest(tree: Any) -> str:
 
 def save(path: Path, tree: dict[str, Any]) -> None:
     """Write a checkpoint, which appears whole or not at all."""
-    arrays = jax.tree.map(np.asarray, tree)
-    for leftover in path.parent.glob(f"{path.name}*"):
+    partial = path.with_name("partial").absolute()
+    for leftover in path.parent.glob("partial*"):
         shutil.rmtree(leftover)
     try:
         with _this_process_alone():
-            ocp.save(path.absolute(), {"arrays": arrays, "sha256": digest(arrays)})
+            ocp.save(partial, {"arrays": jax.tree.map(np.asarray, tree)})
     except ValueError as error:  # how TensorStore reports a full disk
         raise OSError(f"{path}: could not be written: {str(error).split(' [')[0]}") from None
-    for file in filter(
-        Path.is_file, path.rglob("*")
-    ):  # it must outlive a machine that is pre-empted
+    files = [file for file in partial.rglob("*") if file.is_file()]
+    sums = {file.relative_to(partial).as_posix(): file_sha256(file) for file in files}
+    (partial / _SUMS).write_text(json.dumps(sums))
+    for file in [*files, partial / _SUMS]:  # they must outlive a machine that is pre-empted
         with file.open("rb+") as written:
             os.fsync(written.fileno())
+    shutil.rmtree(path, ignore_errors=True)
+    partial.rename(path)
 
 
 def load(path: Path, expected: str | None = None) -> dict[str, Any]:
     """What was saved there, if it is whole and has the `expected` digest."""
+    # Orbax misses some damage, and leaves reads running when it meets the rest.
     try:
+        sums = json.loads((path / _SUMS).read_bytes())
+        whole = all(file_sha256(path / name) == sha256 for name, sha256 in sums.items())
+    except (OSError, ValueError, AttributeError):
+        whole = False
+    if whole:
         with _this_process_alone():
             saved: Any = ocp.load(path.absolute())
-        if digest(saved["arrays"]) == (expected or saved["sha256"]):
+        if expected is None or expected == digest(saved["arrays"]):
             return saved["arrays"]
-    except Exception as error:  # damage surfaces as almost any type
-        raise DamagedCheckpoint(path) from error
     raise DamagedCheckpoint(path)
 
 

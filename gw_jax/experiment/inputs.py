@@ -53,9 +53,8 @@ def _read(config: Config, folder: Path, name: str, boxes: Path | None = None) ->
     scenes = getattr(corpus, config.split).games.scenes
     detections = read_detections(boxes, scenes, config.detection_threshold) if boxes else None
     kind = feature_kind(features_file(folder, "train")) if config.image_features else "none"
-    manifest = Manifest(
-        config, name, kind, corpus.sha256, [environment()], boxes and file_sha256(boxes)
-    )
+    boxes_sha256 = file_sha256(boxes) if boxes else None
+    manifest = Manifest(config, name, kind, corpus.sha256, [environment()], boxes_sha256)
     return Inputs(corpus, detections, manifest)
 
 

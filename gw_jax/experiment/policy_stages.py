@@ -115,4 +115,4 @@ class PolicyStages:
 
 
 def _weights(questioner: Any) -> Any:
-    return (questioner.inner if isinstance(questioner, NoRepeats) else questioner).params
+    return _weights(questioner.inner) if isinstance(questioner, NoRepeats) else questioner.params

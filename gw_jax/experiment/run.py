@@ -24,6 +24,7 @@ from gw_jax.models.oracle import AnswerNetwork, OracleNetwork, PeopleNetwork, St
 from gw_jax.models.policy import BlindNetwork, Policy
 from gw_jax.models.predict import Calibration, Predictor
 from gw_jax.models.sighted import SightedNetwork
+from gw_jax.parallel import replicate
 from gw_jax.questioners import NoRepeats, Uniform
 from gw_jax.rollout import Questioner
 from gw_jax.tables import Tables
@@ -90,22 +91,19 @@ class Run:
     ) -> Questioner:
         """One of the recipe's questioners; `rounds` picks among progressively trained policies."""
         plan, setting = self.recipe(recipe), self._setting(recipe, setting)
-        experts = {
-            "ige": InformationGainExpert,
-            "aqm": InformationGainExpert,
-            "tpe": TargetPosteriorExpert,
-        }
         questioner: Questioner
         if name == "random":
             questioner = Uniform(plan.bank.size)
-        elif name in experts:
-            questioner = experts[name]()
+        elif name in ("ige", "aqm"):
+            questioner = InformationGainExpert()
+        elif name == "tpe":
+            questioner = TargetPosteriorExpert()
         elif name == "tree":
             tree = self.stage(self.stage_of(recipe, name, setting))
-            questioner = TreeExpert(**tree, questions=plan.bank.size)
+            questioner = TreeExpert(**replicate(tree), questions=plan.bank.size)
         else:
             params = self.stage(self.stage_of(recipe, name, setting, rounds))
-            questioner = Policy(self.policy_network(recipe, name), params)
+            questioner = Policy(self.policy_network(recipe, name), replicate(params))
         return questioner if plan.repeats else NoRepeats(questioner)
 
     def tables(

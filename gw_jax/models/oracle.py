@@ -91,7 +91,7 @@ def describe(thing: Objects, sees_scene: bool) -> Float[Array, " features"]:
     log_sides = jnp.log(jnp.stack([width, height]) + 1e-3)
     measures = jnp.stack([x, y, log_sides.sum() / 4 + 0.6])  # each roughly within [-1, 1]
     steps = jnp.clip((measures[:, None] - jnp.linspace(-1, 1, 21)[None]) * 10, -0.5, 0.5)
-    parts = [thing.spatial, log_sides / 2, steps / 2]
+    parts: list[Any] = [thing.spatial, log_sides / 2, steps / 2]
     if sees_scene:
         others = thing.ranks.sum(axis=1)
         share = (thing.ranks[:, 0] - others / 2) / jnp.maximum(others, 1)

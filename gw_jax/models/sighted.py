@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from gw_jax.belief import Belief
-from gw_jax.experts import answer_marginal, information_gain
+from gw_jax.experts import expectation, information_gain
 from gw_jax.game import AnswerModel, Scene, entr
 
 _GAIN_WEIGHT = 20.0  # on the gain as a share of the best, so that the policy starts close to IGE
@@ -22,12 +22,12 @@ class Sight(NamedTuple):
 
 def question_scores(belief: Float[Array, " objects"], model: AnswerModel) -> list[Array]:
     """For each question: its gain, its noise, its balance, and what it does for the leader."""
-    gain, marginal = information_gain(belief, model), answer_marginal(belief, model)
+    gain, marginal = information_gain(belief, model), expectation(belief, model.probs)
     # The chance of being right after the answer, for a guesser who draws from the posterior.
     squares = jnp.einsum("c,caq->aq", belief**2, model.probs**2)
     hit = sum(squares / (marginal + 1e-12)) - belief @ belief
     shares = [score / (jnp.maximum(score.max(), 0) + 1e-4) for score in (gain, hit)]
-    return [*shares, belief @ model.entropy, sum(marginal**2), marginal[0]]
+    return [*shares, expectation(belief, model.entropy), (marginal**2).sum(axis=0), marginal[0]]
 
 
 class SightedNetwork(nn.Module):

@@ -5,6 +5,7 @@ That is IGE with the objects averaged out, which is all that a blind questioner 
 """
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 from scipy import sparse
@@ -13,7 +14,7 @@ from gw_jax.arena import scenes_at_once
 from gw_jax.belief import Belief
 from gw_jax.choice import NEVER
 from gw_jax.experts import information_gain
-from gw_jax.parallel import map_items
+from gw_jax.parallel import map_items, replicate
 from gw_jax.tables import Tables
 from gw_jax.tree import TreeExpert
 
@@ -29,7 +30,7 @@ def advance_scene(size: int, tables: Tables, item: tuple) -> tuple[Array, Array,
         game = tables.game(index, target, size)
         answer = game.answerer.answer(question, luck)
         heard = Belief(game.scene.model, log_weights).update(question, answer).log_weights
-        belief = Belief(game.scene.model, jax.numpy.where(question < 0, log_weights, heard))
+        belief = Belief(game.scene.model, jnp.where(question < 0, log_weights, heard))
         return answer, belief.log_weights, information_gain(belief.posterior, belief.model)
 
     return jax.vmap(advance)(*games)
@@ -90,7 +91,9 @@ def plan_tree(
     # Trees of one size share their compiled code.
     spare = (0, 2 ** end.bit_length() - len(question))
     question, child = np.pad(question, spare, "edge"), np.pad(child, (spare, (0, 0)), "edge")
-    return TreeExpert(centres, question.astype(np.int32), child.astype(np.int32), questions)
+    return replicate(
+        TreeExpert(centres, question.astype(np.int32), child.astype(np.int32), questions)
+    )
 
 
 def _branch(

@@ -157,7 +157,7 @@ def test_two_processes_finish_a_run_that_one_began(
     tiny_run, tiny_config, start_python, world, tmp_path, monkeypatch
 ):
     """The checkpoint moves to another mesh, and only process 0 writes and prints."""
-    changes = {"paper": {"questioners": ["dagger"], "mixture_ablation": False}}
+    changes = {"detections": None, "paper": {"questioners": ["dagger"], "mixture_ablation": False}}
     signal_at(monkeypatch, signal.SIGTERM, [("paper-dagger-trueA", 10)])
     with pytest.raises(Interrupted):
         gw.reproduce(changed(changed(tiny_config, SMALL), changes), tmp_path)
