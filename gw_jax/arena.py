@@ -15,7 +15,7 @@ from gw_jax.parallel import map_items, on_cpu, replicate
 from gw_jax.rollout import Questioner, play, successes
 from gw_jax.tables import Tables
 
-_GROUPS_FROM = 2**16  # decisions; below this, compiling for each size costs more than padding
+_GROUPS_FROM = 200_000  # decisions; below this, compiling for each size costs more than padding
 
 
 class Outcomes(NamedTuple):

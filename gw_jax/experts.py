@@ -1,11 +1,13 @@
 """The analytic experts: information gain (Eq. 1) and target posterior (Eq. 3)."""
 
 from functools import reduce
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float, Int
 
+from gw_jax.answerers import FixedAnswers
 from gw_jax.belief import Belief
 from gw_jax.game import TINY, AnswerModel, Game, Scene, entr
 from gw_jax.questioners import Mixture
@@ -34,12 +36,12 @@ def information_gain(
 
 def target_posterior(
     belief: Float[Array, " objects"],
-    model: AnswerModel,
+    probs: Float[Array, "objects answers questions"],
     target: Int[Array, ""],
     odds: Float[Array, "answers questions"],
 ) -> Float[Array, " questions"]:
     """p(c* | h, q, a) for every question (Eq. 3), averaged over the answerer's `odds`."""
-    after = (model.probs[target] + TINY) / (expectation(belief, model.probs) + TINY)
+    after = (probs[target] + TINY) / (expectation(belief, probs) + TINY)
     return belief[target] * sum(odds * after)
 
 
@@ -59,7 +61,13 @@ class InformationGainExpert:
         return belief.update(question, answer)
 
 
-Insight = tuple[Belief, Int[Array, ""], Float[Array, "answers questions"]]
+class Insight(NamedTuple):
+    """A belief, and the answers that may come: their likelihood for each object, and their odds."""
+
+    belief: Belief
+    probs: Float[Array, "objects answers questions"]
+    target: Int[Array, ""]
+    odds: Float[Array, "answers questions"]
 
 
 @struct.dataclass
@@ -69,19 +77,20 @@ class TargetPosteriorExpert:
     sees = Game
 
     def init(self, game: Game) -> Insight:
-        odds = game.answerer.odds(game.scene.model.probs.shape[1])
-        return Belief.prior(game.scene), game.target, odds
+        probs = game.scene.model.probs
+        odds = game.answerer.odds(probs.shape[1])
+        if isinstance(game.answerer, FixedAnswers):  # only one answer can come, so keep only that
+            given = reduce(jnp.add, (probs[:, a] * odds[a, None] for a in range(len(odds))))
+            probs, odds = given[:, None], jnp.ones_like(odds[:1])
+        return Insight(Belief.prior(game.scene), probs, game.target, odds)
 
     def logits(self, carry: Insight) -> Float[Array, " questions"]:
-        belief, target, odds = carry
-        return target_posterior(belief.posterior, belief.model, target, odds)
+        return target_posterior(carry.belief.posterior, carry.probs, carry.target, carry.odds)
 
     def observe(self, carry: Insight, question: Array, answer: Array) -> Insight:
-        belief, target, odds = carry
-        return belief.update(question, answer), target, odds
+        return carry._replace(belief=carry.belief.update(question, answer))
 
 
 def mixture_of_experts(rounds: int = 5) -> Mixture:
     """The paper's teacher: IGE in every round but the last, which is TPE's."""
-    last = jnp.arange(rounds) == rounds - 1
-    return Mixture(InformationGainExpert(), TargetPosteriorExpert(), last)
+    return Mixture(InformationGainExpert(), TargetPosteriorExpert(), opening=rounds - 1)

@@ -13,7 +13,10 @@ import msgspec
 from gw_jax.config import Config
 from gw_jax.errors import InputError
 
-_SMALL_ORACLE = {"embedding": 32, "lstm": 64, "category": 32, "hidden": 64, "batch": 256}
+_SMALL_ORACLE = {
+    "embedding": 32, "lstm": 64, "category": 32, "hidden": 64,
+    "epochs": 5, "batch": 256, "learning_rate": 1e-2,
+}  # fmt: skip
 _PAPER_ORACLE = {
     "embedding": 300, "lstm": 512, "category": 512, "hidden": 512,
     "epochs": 20, "batch": 2048, "learning_rate": 1e-3,
@@ -24,22 +27,35 @@ _LARGE_POLICY = {
     "reinforce": {"batch": 2048, "steps": 1000, "learning_rate": 5e-4},
     "progressive_steps": 300,
 }
-_SMALL_POLICY = {
-    "width": 64,
-    "dagger": {"iterations": 3, "scenes": 1024, "steps": 60, "batch": 32, "unroll": False},
-    "reinforce": {"batch": 32, "steps": 150, "unroll": False},
-    "progressive_steps": 30,
-}
+_ROLLED = {"unroll": False}  # a short run is mostly compiling
+_SMALL_DAGGER = _ROLLED | {
+    "iterations": 3, "scenes": 1024, "steps": 50, "batch": 32, "learning_rate": 6e-3
+}  # fmt: skip
 _CHANGES: dict[str, dict[str, Any]] = {
     "cpu": {},
     "quick": {
-        "oracle": _SMALL_ORACLE | {"epochs": 6, "learning_rate": 1e-2},
-        "people": _SMALL_ORACLE | {"epochs": 6, "learning_rate": 1e-2},
+        "oracle": _SMALL_ORACLE,
+        "people": _SMALL_ORACLE,
         "student": {"steps": 400, "hidden": 64, "batch": 256, "learning_rate": 1e-2},
-        "paper": _SMALL_POLICY,
-        "improved": _SMALL_POLICY | {"reinforce": {"batch": 32, "steps": 60, "unroll": False}},
+        "paper": {
+            "width": 48,
+            "dagger": _SMALL_DAGGER,
+            "progressive": False,
+            # A brief training leaves a policy that wins by chance variety, and repeats itself when
+            # it is made to be greedy. A penalty on entropy closes that gap.
+            "reinforce": _ROLLED
+            | {"batch": 32, "steps": 600, "anytime": True, "entropy": -0.02, "learning_rate": 2e-3},
+        },
+        "improved": {
+            "width": 48,
+            "ensemble": 1,
+            "bank": {"candidates": 300},
+            "dagger": _SMALL_DAGGER,
+            "reinforce": _ROLLED | {"batch": 32, "steps": 40},
+        },
+        "tree": {"roots": 1},
         "sighted": {
-            "dagger": {"scenes": 256, "steps": 10},
+            "dagger": {"iterations": 0},
             "reinforce": {"steps": 30, "batch": 32},
         },
     },
@@ -60,7 +76,6 @@ _MAY_BE_ZERO = {
     "steps",
     "iterations",
     "progressive_steps",
-    "entropy",
     "checkpoint_seconds",
 }
 _SHARES = {"useful_share", "final_rate", "expert_decay", "max_agreement", "detection_threshold"}
@@ -143,6 +158,8 @@ def _problem(key: str, value: Any) -> str | None:
         return None if 0 <= value <= 1 else "from 0 to 1"
     if key == "rounds":
         return None if 1 <= value <= MAX_ROUNDS else f"from 1 to {MAX_ROUNDS}"
+    if key == "entropy":
+        return None if math.isfinite(value) else "finite"
     if key in _MAY_BE_ZERO:
         return None if 0 <= value < math.inf else "zero or more"
     return None if 0 < value < math.inf else "positive"

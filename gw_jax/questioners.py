@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float
 
-from gw_jax.choice import NEVER, best
+from gw_jax.choice import NEVER
 from gw_jax.game import Game, Observation, Scene, View, narrow
 from gw_jax.rollout import Questioner
 
@@ -58,55 +58,46 @@ class NoRepeats:
         return self.inner.observe(inner, question, answer), asked
 
 
-@struct.dataclass
-class Decided:
-    """Puts all the probability on the best question, so that sampling picks it."""
-
-    inner: Questioner
-
-    @property
-    def sees(self) -> type[View]:
-        return self.inner.sees
-
-    def init(self, view: View) -> Any:
-        return self.inner.init(view)
-
-    def logits(self, carry: Any) -> Float[Array, " questions"]:
-        scores = self.inner.logits(carry)
-        return jnp.where(jnp.arange(len(scores)) == best(scores), 0.0, NEVER)
-
-    def observe(self, carry: Any, question: Array, answer: Array) -> Any:
-        return self.inner.observe(carry, question, answer)
-
-
-Both = tuple[Any, Any, Array]
+Carries = tuple[Any, Any, Array]  # the first's, the second's, and the round
 
 
 @struct.dataclass
-class Mixture:
-    """Both hear every answer. `second` asks in the rounds flagged, the last flag holding on."""
+class Both:
+    """Two questioners that hear the same answers. The chooser is given both rows of logits."""
 
     first: Questioner
     second: Questioner
-    second_asks: Any  # Bool[Array, "rounds"]
 
     @property
     def sees(self) -> type[View]:
         return max(self.first.sees, self.second.sees, key=(Observation, Scene, Game).index)
 
-    def init(self, view: View) -> Both:
+    def init(self, view: View) -> Carries:
         first, second = (q.init(narrow(view, q.sees)) for q in (self.first, self.second))
         return first, second, jnp.int32(0)
 
-    def logits(self, carry: Both) -> Float[Array, " questions"]:
-        first, second, turn = carry
-        second_asks = jnp.take(self.second_asks, turn, mode="clip")
-        return jnp.where(second_asks, self.second.logits(second), self.first.logits(first))
+    def logits(self, carry: Carries) -> Float[Array, "*rows questions"]:
+        return jnp.stack([self.first.logits(carry[0]), self.second.logits(carry[1])])
 
-    def observe(self, carry: Both, question: Array, answer: Array) -> Both:
+    def observe(self, carry: Carries, question: Array, answer: Array) -> Carries:
         first, second, turn = carry
         return (
             self.first.observe(first, question, answer),
             self.second.observe(second, question, answer),
             turn + 1,
+        )
+
+
+@struct.dataclass
+class Mixture(Both):
+    """`first` asks the `opening` rounds, and `second` the rest."""
+
+    opening: int = struct.field(pytree_node=False)
+
+    def logits(self, carry: Carries) -> Float[Array, " questions"]:
+        first, second, turn = carry
+        return jax.lax.cond(
+            turn < self.opening,
+            lambda: self.first.logits(first),
+            lambda: self.second.logits(second),
         )

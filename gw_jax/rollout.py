@@ -53,7 +53,9 @@ def play(
 
     def step(carry: Any, turn: Array | int) -> tuple[Any, Dialogue]:
         logits = questioner.logits(carry)
-        if logits.shape != game.scene.model.probs.shape[2:]:  # JAX would clamp a stray question
+        if (
+            logits.shape[-1:] != game.scene.model.probs.shape[2:]
+        ):  # JAX would clamp a stray question
             raise InputError(f"the questioner's logits, {logits.shape}, are not one a question")
         question = choose(jax.lax.stop_gradient(logits), luck[turn, 0], turn)
         answer = game.answerer.answer(question, luck[turn, 1])

@@ -11,7 +11,7 @@ from gw_jax.choice import best, sample, scripted
 from gw_jax.config import Dagger
 from gw_jax.game import Game
 from gw_jax.parallel import Metrics, map_items, replicate
-from gw_jax.questioners import Decided, Mixture
+from gw_jax.questioners import Both
 from gw_jax.rollout import Questioner, play
 from gw_jax.tables import Tables
 from gw_jax.training.episodes import Shape, log_chance, over_targets
@@ -36,10 +36,12 @@ def collect_scene(static: tuple[int, Shape], shared: tuple, slot: Array) -> Less
 
     def lesson(game: Game, key: Array) -> Lessons:
         experts_turn = jax.random.bernoulli(jax.random.fold_in(key, 2**31), share, (shape.rounds,))
-        both = Mixture(learner, Decided(expert), experts_turn)
-        questions = play(both, game, key, shape.rounds, sample).questions
-        advice = play(expert, game, key, shape.rounds, scripted(questions)).logits
-        return Lessons(questions, jax.vmap(best)(advice))
+
+        def choose(logits: Array, luck: Array, turn: Array | int) -> Array:
+            return jnp.where(experts_turn[turn], best(logits[1]), sample(logits[0], luck, turn))
+
+        dialogue = play(Both(learner, expert), game, key, shape.rounds, choose)
+        return Lessons(dialogue.questions, jax.vmap(best)(dialogue.logits[:, 1]))
 
     return over_targets(lesson, tables, slot_key(seed, slot), targets, shape.size)
 

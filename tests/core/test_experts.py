@@ -50,7 +50,9 @@ def test_target_posterior_is_bayes_rule(seed, sampled):
     for a, q in zip(*np.nonzero(odds), strict=True):
         joint = belief * probs[:, a, q]
         expected[q] += odds[a, q] * joint[1] / joint.sum()
-    scores = target_posterior(jnp.asarray(belief), model_of(probs), jnp.int32(1), jnp.asarray(odds))
+    scores = target_posterior(
+        jnp.asarray(belief), jnp.asarray(probs), jnp.int32(1), jnp.asarray(odds)
+    )
     np.testing.assert_allclose(scores, expected, atol=2e-6)
 
 

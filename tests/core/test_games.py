@@ -87,6 +87,13 @@ def test_the_blind_policy_cannot_depend_on_the_target_or_the_objects(random_tabl
     assert policy.sees is gw.Observation and gw.Observation._fields == ("features",)
 
 
+def test_tpe_scores_fixed_answers_as_it_would_certain_ones(random_tables):
+    game = random_tables([6]).game(0, 3, 6)
+    certain = game._replace(answerer=gw.SampledAnswers(game.answerer.odds(3)))
+    fixed, sampled = (gw.play(TPE, each, KEY, 3).logits for each in (game, certain))
+    np.testing.assert_allclose(fixed, sampled, atol=1e-6)
+
+
 def test_the_mixture_is_ige_and_then_tpe(random_tables):
     game, script = random_tables([6]).game(0, 3, 6), scripted(jnp.arange(5))
     mixed, ige, tpe = (
