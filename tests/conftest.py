@@ -78,8 +78,13 @@ def random_tables():
 def start_python():
     """Starts Python with the given arguments, its output captured."""
 
-    def start(*arguments):
-        command = [sys.executable, *map(str, arguments)]
-        return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    started = []
 
-    return start
+    def start(*arguments):
+        command, pipe = [sys.executable, *map(str, arguments)], subprocess.PIPE
+        started.append(subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()

@@ -12,7 +12,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from orbax.checkpoint import v1 as ocp
+import orbax.checkpoint as ocp
 
 from gw_jax.data.store import file_sha256
 
@@ -35,11 +35,10 @@ def digest(tree: Any) -> str:
 def save(path: Path, tree: dict[str, Any]) -> None:
     """Write a checkpoint, which appears whole or not at all."""
     partial = path.with_name("partial").absolute()
-    for leftover in path.parent.glob("partial*"):
-        shutil.rmtree(leftover)
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(parents=True)
     try:
-        with _this_process_alone():
-            ocp.save(partial, {"arrays": jax.tree.map(np.asarray, tree)})
+        _checkpointer().save(partial / "state", {"arrays": jax.tree.map(np.asarray, tree)})
     except ValueError as error:  # how TensorStore reports a full disk
         raise OSError(f"{path}: could not be written: {str(error).split(' [')[0]}") from None
     files = [file for file in partial.rglob("*") if file.is_file()]
@@ -61,16 +60,16 @@ def load(path: Path, expected: str | None = None) -> dict[str, Any]:
     except (OSError, ValueError, AttributeError):
         whole = False
     if whole:
-        with _this_process_alone():
-            saved: Any = ocp.load(path.absolute())
+        saved = _checkpointer().restore(path.absolute() / "state")
         if expected is None or expected == digest(saved["arrays"]):
             return saved["arrays"]
     raise DamagedCheckpoint(path)
 
 
-def _this_process_alone() -> Any:
-    context, process = ocp.Context(), jax.process_index()
-    if jax.process_count() > 1:
-        context.multiprocessing.primary_host = process
-        context.multiprocessing.active_processes = {process}
-    return context
+def _checkpointer() -> ocp.Checkpointer:
+    """One for this process alone. Orbax's v1 `save` waits for all, whatever its options say."""
+    process = jax.process_index()
+    active = {process} if jax.process_count() > 1 else None
+    alone = ocp.options.MultiprocessingOptions(primary_host=process, active_processes=active)
+    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)

@@ -88,15 +88,15 @@ def test_a_moved_run_redoes_only_its_damaged_stage(tiny_run, tiny_config, run_co
 
 
 def test_a_failed_write_loses_only_the_stage_at_hand(tiny_run, tiny_config, tmp_path, monkeypatch):
-    config, save = changed(tiny_config, SMALL), checkpoints.ocp.save
+    config, save = changed(tiny_config, SMALL), checkpoints.ocp.Checkpointer.save
 
-    def fail_in_dagger(path, tree):
-        if "dagger" in path.parent.name:
+    def fail_in_dagger(checkpointer, path, tree):
+        if "dagger" in path.parents[1].name:
             raise ValueError("RESOURCE_EXHAUSTED: No space left on device [os_error_code='28']")
-        save(path, tree)
+        save(checkpointer, path, tree)
 
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoints.ocp, "save", fail_in_dagger)
+        patch.setattr(checkpoints.ocp.Checkpointer, "save", fail_in_dagger)
         with pytest.raises(OSError, match=r"could not be written: .*No space left on device$"):
             gw.reproduce(config, tmp_path)
     assert list(gw.load_run(tmp_path).manifest.stages)[-1] == "paper-bank"
@@ -165,7 +165,7 @@ def test_two_processes_finish_a_run_that_one_began(
         cluster = ["--coordinator", f"127.0.0.1:{probe.getsockname()[1]}", "--processes", 2]
     command = ["-m", "gw_jax", "reproduce", "--out", tmp_path, *small_flags(world), *cluster]
     hosts = [start_python(*command, "--cpu-devices", 2, "--process-id", i) for i in (0, 1)]
-    (table, said), (silence, _) = (host.communicate(timeout=600) for host in hosts)
+    (table, said), (silence, _) = (host.communicate(timeout=200) for host in hosts)
     assert [host.returncode for host in hosts] == [0, 0], said
     assert "resuming from step-000000010" in said and "dagger" in table and "dagger" not in silence
     run, stage = gw.load_run(tmp_path), "paper-dagger-trueA"
