@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike
 
 from gw_jax.belief import log_weights_by_round
 from gw_jax.choice import Chooser, greedy
+from gw_jax.devices import replicate
 from gw_jax.errors import InputError
 from gw_jax.game import Observation
-from gw_jax.parallel import map_items, on_cpu, replicate
+from gw_jax.parallel import map_for_host, tabulate
 from gw_jax.rollout import Questioner, play, successes
 from gw_jax.tables import Tables
+from gw_jax.tuning import tuning
 
 _GROUPS_FROM = 200_000  # decisions; below this, compiling for each size costs more than padding
 
@@ -41,23 +43,40 @@ def play_scene(rules: Rules, shared: tuple, item: tuple) -> Outcomes:
         game = tables.game(index, target, rules.size)
         shown = game if seen is None else game._replace(scene=seen.scene(index, rules.size))
         key = jax.random.fold_in(jax.random.key(seed), number)
-        dialogue = play(questioner, shown, key, rules.rounds, rules.choose)
-        return Outcomes(dialogue.questions, dialogue.answers, successes(game, dialogue))  # type: ignore[arg-type]
+        questions, answers, _ = play(questioner, shown, key, rules.rounds, rules.choose)
+        return Outcomes(questions, answers, successes(game, questions, answers))  # type: ignore[arg-type]
 
     return jax.vmap(one_game)(targets, numbers)
 
 
 def size_groups(counts: Int[np.ndarray, " scenes"]) -> Int[np.ndarray, " scenes"]:
-    """The size to pad each scene to: 5, 8, 12, 20, then doubling, and at most the largest."""
-    ladder = np.array([5, 8, 12, *(20 * 2 ** np.arange(24))])
+    """The size to pad each scene to: the next on a ladder, and at most the largest."""
+    *sizes, last = tuning().scene_sizes
+    ladder = np.array([*sizes, *(last * 2 ** np.arange(24))])
     return np.minimum(ladder[np.searchsorted(ladder, counts)], counts.max())
 
 
-def scenes_at_once(tables: Tables, size: int, targets: int = 1) -> int:
-    """On a CPU, few enough for their tables to stay in cache; elsewhere, all that fit in 2 GB."""
+def scenes_at_once(tables: Tables, size: int, targets: int = 1, blind: bool = False) -> int:
+    """How many scenes' rows a device works on."""
     _, answers, questions = tables.model.probs.shape
-    scene_bytes = 4 * (size + targets) * (answers + 1) * questions
-    return max(1, (3 * 2**19 if on_cpu() else 2**31) // scene_bytes)
+    budget = tuning().blind_scene_bytes if blind else tuning().scene_bytes
+    return max(1, budget // (4 * (size + targets) * (answers + 1) * questions))
+
+
+def side_by_side(scenes: Int[np.ndarray, " games"], most: int) -> Int[np.ndarray, "rows width"]:
+    """The games' numbers, in order of scene, in rows that each keep to one scene.
+
+    A row is as wide as the average scene needs, up to `most`. Spare places repeat its first game.
+    """
+    order = np.argsort(scenes, kind="stable")
+    if most == 1:
+        return order[:, None]
+    starts = np.flatnonzero(np.diff(scenes[order], prepend=-1))
+    width = min(most, round(len(order) / len(starts)))
+    column = (np.arange(len(order)) - starts.repeat(np.diff(starts, append=len(order)))) % width
+    rows = order[column == 0, None].repeat(width, axis=1)
+    rows[np.cumsum(column == 0) - 1, column] = order
+    return rows
 
 
 def play_games(
@@ -80,23 +99,28 @@ def play_games(
     counts = _checked_counts(tables, scenes, targets, rounds)
     if seen is not None:
         counts = np.maximum(counts, np.asarray(seen.counts)[scenes])
-    shape, targets = targets.shape, targets.reshape(len(scenes), -1).astype(np.int32)
-    numbers = np.arange(targets.size, dtype=np.int32).reshape(targets.shape)
-    blind = questioner.sees is Observation
+    blind, each = questioner.sees is Observation, targets.size // len(scenes)
+    shape, targets = targets.shape, targets.ravel().astype(np.int32)
+    scenes, counts = scenes.astype(np.int32).repeat(each), counts.repeat(each)
+    # A blind questioner reads few of a scene's rows, so spare places would only cost.
+    rows = side_by_side(scenes, max(each, 1 if blind else tuning().games_per_scene))
+    counts = counts[rows[:, 0]]
     grouped = not blind and targets.size * rounds * max(1, counts.max() // 20) >= _GROUPS_FROM
     sizes = size_groups(counts) if grouped else np.full_like(counts, counts.max())
 
-    shared = replicate((questioner, tables, seen, np.uint32(seed)))
-    outcomes = Outcomes(*(np.empty((*targets.shape, rounds), t) for t in ("i4", "i4", "f4")))
-    for size in np.unique(sizes).tolist():
-        group = np.flatnonzero(sizes == size)
-        group = group[np.argsort(scenes[group], kind="stable")]  # a scene's rows are read once
-        # A blind questioner's work is matrix products, which want more rows than a cache holds.
-        chunk = scenes_at_once(tables, size, targets.shape[1]) * (16 if blind and on_cpu() else 1)
-        items = scenes[group].astype(np.int32), targets[group], numbers[group]
-        played = map_items(play_scene, Rules(rounds, size, choose), shared, items, chunk)
-        for whole, part in zip(outcomes, played, strict=True):
-            whole[group] = part
+    shared, played = replicate((questioner, tables, seen, np.uint32(seed))), []
+    for size in np.unique(sizes).tolist():  # all are under way before any is waited for
+        games = rows[sizes == size].astype(np.int32)
+        items = scenes[games[:, 0]], targets[games], games
+        rules, chunk = (
+            Rules(rounds, size, choose),
+            scenes_at_once(tables, size, rows.shape[1], blind),
+        )
+        played.append((games, map_for_host(play_scene, rules, shared, items, chunk)))
+    outcomes = Outcomes(*(np.empty((len(targets), rounds), t) for t in ("i4", "i4", "f4")))
+    for games, parts in jax.device_get(played):
+        for whole, part in zip(outcomes, parts, strict=True):
+            whole[games] = part[: len(games)]
     return Outcomes(*(whole.reshape(*shape, rounds) for whole in outcomes))
 
 
@@ -108,7 +132,8 @@ def posteriors(
 ) -> Float[np.ndarray, "games rounds objects"]:
     """The guesser's belief after each answer of given dialogues, padded with zeros."""
     items = scenes.astype(np.int32), questions, answers
-    return map_items(_posteriors, tables.largest, tables, items, 1024 if on_cpu() else 65536)
+    size, chunk = tables.largest, 4 * tuning().rows
+    return np.asarray(tabulate(_posteriors, size, tables, items, chunk, size * questions[0].nbytes))
 
 
 def _posteriors(size: int, tables: Tables, item: tuple) -> Float[Array, "rounds objects"]:

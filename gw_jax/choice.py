@@ -13,13 +13,14 @@ NEVER = -1e30  # a logit that rules a move out; finite, so that 0 * NEVER is 0
 
 def first_true(flags: Bool[Array, " options"]) -> Int[Array, ""]:
     """The first index that is flagged, or the last index if none is."""
-    # XLA vectorises a float minimum on the CPU but not argmax, which makes IGE 4 times slower.
     index = jnp.arange(len(flags), dtype=jnp.float32)
     return jnp.where(flags, index, len(flags) - 1).min().astype(jnp.int32)
 
 
 def best(scores: Float[Array, " options"]) -> Int[Array, ""]:
     """The argmax."""
+    # On a CPU, XLA vectorises a maximum and a minimum but not argmax, which makes IGE 4 times
+    # slower. On a GPU, they fuse with the scores into a third as many kernels.
     return first_true(scores >= scores.max())
 
 

@@ -31,8 +31,8 @@ class Oracle(Optimiser):
 
     batch: int = 512
     learning_rate: float = 8e-3
-    epochs: int = 7
-    """Passes over the answers; the best on the validation split is kept."""
+    epochs: int | float = 7
+    """Passes over the answers, or part of one; the best on the validation split is kept."""
     embedding: int = 64
     """The size of a word's vector."""
     lstm: int = 64
@@ -48,7 +48,7 @@ class People(Oracle):
     """The model of people's answers, in the improved recipe."""
 
     learning_rate: float = 4e-3
-    epochs: int = 6
+    epochs: int | float = 6
     lstm: int = 128
     sees_scene: bool = True
     """Give it each object's ranks among the other objects."""
@@ -102,7 +102,7 @@ class Dagger(Optimiser):
     expert_decay: float = 0.5
     """The expert makes this ** iteration of the moves; 1 is behaviour cloning."""
     unroll: bool = True
-    """Unroll the rounds, which compiles slower and runs faster."""
+    """Unroll games of up to 10 rounds, which compiles slower and runs faster."""
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ class Reinforce(Optimiser):
     anytime: bool = False
     """Reward the mean success over rounds, not only that after the last."""
     unroll: bool = True
-    """Unroll the rounds, which compiles slower and runs faster."""
+    """Unroll games of up to 10 rounds, which compiles slower and runs faster."""
 
 
 @dataclass(frozen=True)
@@ -207,7 +207,7 @@ class Config:
     oracles_from: str | None = None
     """A run on the same data whose trained oracles are reused."""
     dtype: Literal["float32", "bfloat16"] = "float32"
-    """The precision of the networks' arithmetic. Weights and beliefs stay float32."""
+    """The precision of training. Weights, answer tables, beliefs and scoring stay float32."""
     chunk: int | None = None
     """Games that a device takes at once; larger batches are accumulated. Default: by backend."""
     checkpoint_seconds: float = 60.0

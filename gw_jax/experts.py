@@ -11,15 +11,14 @@ from gw_jax.answerers import FixedAnswers
 from gw_jax.belief import Belief
 from gw_jax.game import TINY, AnswerModel, Game, Scene, entr
 from gw_jax.questioners import Mixture
-
-_UNROLLED_OBJECTS = 24
+from gw_jax.tuning import tuning
 
 
 def expectation(
     belief: Float[Array, " objects"], values: Float[Array, "objects *rest"]
 ) -> Float[Array, "*rest"]:
     """The mean of `values` under the belief."""
-    if len(belief) > _UNROLLED_OBJECTS:
+    if len(belief) > tuning().unrolled_objects:
         # A gain is a small difference, which an accelerator's default precision would drown.
         return jnp.tensordot(belief, values, axes=1, precision="highest")
     # Term by term, so that XLA fuses it with what follows into one pass over the table.

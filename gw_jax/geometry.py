@@ -2,11 +2,11 @@
 
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from jaxtyping import Float, Int
 
 from gw_jax.data.packed import Scenes
+from gw_jax.parallel import take
 
 
 class Objects(NamedTuple):
@@ -24,7 +24,7 @@ class Objects(NamedTuple):
         return cls(scenes.categories.astype(np.int32), spatial, np.stack(ranks, axis=1))
 
     def take(self, rows: Any) -> "Objects":
-        return jax.tree.map(lambda column: column[rows], self)
+        return take(self, rows)
 
 
 def spatial_features(

@@ -86,9 +86,14 @@ def is_writer() -> bool:
 
 def on_any_host(flag: bool) -> bool:
     """Whether any process raises the flag. Every process must ask at the same point."""
+    return bool(most_on_any_host(float(flag)))
+
+
+def most_on_any_host(value: float) -> float:
+    """The largest of the processes' values."""
     if jax.process_count() == 1:
-        return flag
-    return bool(multihost_utils.process_allgather(np.array(flag)).any())
+        return value
+    return float(multihost_utils.process_allgather(np.float32(value)).max())
 
 
 def same_on_all_hosts(text: str) -> bool:

@@ -20,11 +20,13 @@ def _decide(questioner: Questioner, carry: Any, belief: Belief) -> tuple:
 
 
 @jax.jit
+@jax.default_matmul_precision("highest")
 def _begin(questioner: Questioner, scene: Scene) -> tuple:
     return _decide(questioner, questioner.init(narrow(scene, questioner.sees)), Belief.prior(scene))
 
 
 @jax.jit
+@jax.default_matmul_precision("highest")
 def _hear(
     questioner: Questioner, state: tuple, question: Array | int, answer: Array | int
 ) -> tuple:

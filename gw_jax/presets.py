@@ -60,6 +60,7 @@ _CHANGES: dict[str, dict[str, Any]] = {
         },
     },
     "paper": {
+        "dtype": "bfloat16",
         "oracle": _PAPER_ORACLE,
         "people": _PAPER_ORACLE,
         "student": {"batch": 4096, "hidden": 512, "learning_rate": 2e-3},
@@ -111,11 +112,11 @@ def _merge(table: dict[str, Any], changes: dict[str, Any], prefix: str) -> dict[
     return merged
 
 
-def read_config(path: Path, name: str | None = None) -> Config:
-    """The settings of a TOML file, over the preset that it or `name` names."""
+def read_config(path: Path, name: str | None = None, default: str = "quick") -> Config:
+    """The settings of a TOML file, over the preset that it or `name` names, or else `default`."""
     try:
         table = tomllib.loads(path.read_text("utf-8-sig"))
-        named = table.pop("preset", name or "quick")
+        named = table.pop("preset", name or default)
         if name not in (None, named):
             raise InputError(f"its settings are for the preset {named!r}, not --preset {name}")
         return changed(preset(str(named)), table)

@@ -1,5 +1,6 @@
 """The one rollout. Experts, DAgger, REINFORCE and evaluation differ only in its arguments."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import jax
@@ -10,6 +11,8 @@ from gw_jax.belief import log_weights_by_round, success
 from gw_jax.choice import Chooser, greedy
 from gw_jax.errors import InputError
 from gw_jax.game import Game, View, narrow
+
+_MOST_UNROLLED = 10  # rounds; compiling takes time and memory for each
 
 
 @runtime_checkable
@@ -44,25 +47,39 @@ def play(
     choose: Chooser = greedy,
     unroll: bool = False,
 ) -> Dialogue:
-    """Play one game. Gradients flow from the logits to the questioner.
+    """Play one game. Gradients flow from the logits to the questioner."""
+    return Dialogue(*roll_out(questioner, game, key, rounds, choose, unroll, lambda x, *_: x))
 
+
+def roll_out(
+    questioner: Questioner,
+    game: Game,
+    key: Array,
+    rounds: int,
+    choose: Chooser,
+    unroll: bool,
+    note: Callable[[Array, Array, Array | int], Any],
+) -> tuple[Array, Array, Any]:
+    """Each round's question, answer and `note(logits, question, round)`.
+
+    A loss that notes only what it needs saves storing all the logits, and reading them again.
     Unrolling compiles slower but trains faster: under `vmap` over a scene's targets, whatever
-    precedes the first answer is then computed once.
+    precedes the first answer is then computed once. Long games are never unrolled.
     """
     luck = jax.random.uniform(key, (rounds, 2), jnp.float32)
 
-    def step(carry: Any, turn: Array | int) -> tuple[Any, Dialogue]:
+    def step(carry: Any, turn: Array | int) -> tuple[Any, tuple]:
         logits = questioner.logits(carry)
-        if (
-            logits.shape[-1:] != game.scene.model.probs.shape[2:]
-        ):  # JAX would clamp a stray question
+        # JAX would clamp a stray question.
+        if logits.shape[-1:] != game.scene.model.probs.shape[2:]:
             raise InputError(f"the questioner's logits, {logits.shape}, are not one a question")
         question = choose(jax.lax.stop_gradient(logits), luck[turn, 0], turn)
         answer = game.answerer.answer(question, luck[turn, 1])
-        return questioner.observe(carry, question, answer), Dialogue(question, answer, logits)
+        noted = note(logits, question, turn)
+        return questioner.observe(carry, question, answer), (question, answer, noted)
 
     carry = questioner.init(narrow(game, questioner.sees))
-    if not unroll:
+    if not unroll or rounds > _MOST_UNROLLED:
         return jax.lax.scan(step, carry, jnp.arange(rounds))[1]
     turns = []
     for turn in range(rounds):
@@ -71,7 +88,9 @@ def play(
     return jax.tree.map(lambda *parts: jnp.stack(parts), *turns)
 
 
-def successes(game: Game, dialogue: Dialogue) -> Float[Array, " rounds"]:
+def successes(
+    game: Game, questions: Int[Array, " rounds"], answers: Int[Array, " rounds"]
+) -> Float[Array, " rounds"]:
     """The guesser's success, had the game stopped after each round."""
-    log_weights = log_weights_by_round(game.scene, dialogue.questions, dialogue.answers)
+    log_weights = log_weights_by_round(game.scene, questions, answers)
     return jax.vmap(success, (0, None))(log_weights, game.target)

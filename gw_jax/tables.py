@@ -9,9 +9,11 @@ from jaxtyping import Array, Float, Int
 from numpy.typing import ArrayLike
 
 from gw_jax.answerers import FixedAnswers, SampledAnswers
+from gw_jax.devices import replicate
 from gw_jax.errors import InputError
 from gw_jax.game import Answerer, AnswerModel, Game, Scene
-from gw_jax.parallel import map_items, replicate
+from gw_jax.parallel import tabulate
+from gw_jax.tuning import tuning
 
 
 class Tables(NamedTuple):
@@ -49,10 +51,10 @@ class Tables(NamedTuple):
         images = np.zeros((len(sizes), 0)) if features is None else np.asarray(features, np.float32)
         if images.ndim != 2 or len(images) != len(sizes):
             raise InputError(f"features must have a row for each of {len(sizes)} scenes")
-        model, likeliest = map_items(_digest, None, (), table, 256, 2 * table[0].nbytes)
-        answerer = likeliest if answerer is None else answerer
-        _check_answerer(answerer, *table.shape)
-        return cls.assemble(model, sizes, answerer, images)
+        model, likeliest = tabulate(_digest, None, (), table, tuning().rows, 2 * table[0].nbytes)
+        if answerer is not None:
+            _check_answerer(answerer, *table.shape)
+        return cls.assemble(model, sizes, likeliest if answerer is None else answerer, images)
 
     @classmethod
     def assemble(
@@ -60,7 +62,7 @@ class Tables(NamedTuple):
         model: AnswerModel,
         counts: np.ndarray,
         answerer: Answerer,
-        features: np.ndarray | None = None,
+        features: np.ndarray | Array | None = None,
     ) -> "Tables":
         """Put trusted parts on the devices."""
         if features is None or not features.size:  # a checkpoint cannot hold empty weights

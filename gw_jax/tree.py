@@ -9,6 +9,7 @@ from jaxtyping import Array, Float, Int
 
 from gw_jax.choice import best
 from gw_jax.game import Observation
+from gw_jax.tuning import tuning
 
 UNHEARD = -1
 Place = tuple[Int[Array, ""], Int[Array, " questions"]]  # the node, and the answers heard
@@ -22,10 +23,12 @@ class TreeExpert:
     question: Any  # Int[Array, "nodes"]; -1 at the end
     child: Any  # Int[Array, "nodes answers"]
     questions: int = struct.field(pytree_node=False)
+    depth: int = struct.field(pytree_node=False)
     sees = Observation
 
     def init(self, view: Observation) -> Place:
-        return best(self.centres @ view.features), jnp.full(self.questions, UNHEARD, jnp.int32)
+        likeness = jnp.dot(self.centres, view.features, precision="highest")
+        return best(likeness), jnp.full(self.questions, UNHEARD, jnp.int32)
 
     def logits(self, place: Place) -> Float[Array, " questions"]:
         return jax.nn.one_hot(self.question[place[0]], self.questions)
@@ -41,4 +44,9 @@ class TreeExpert:
         def descend(node: Array) -> Array:
             return self.child[node, heard[self.question[node]]]
 
-        return jax.lax.while_loop(answered, descend, node), heard
+        def try_descending(_: Array, node: Array) -> Array:
+            return jnp.where(answered(node), descend(node), node)
+
+        if tuning().stops_early:
+            return jax.lax.while_loop(answered, descend, node), heard
+        return jax.lax.fori_loop(0, self.depth, try_descending, node), heard

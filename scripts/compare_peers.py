@@ -10,8 +10,9 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +20,7 @@ import numpy as np
 import torch
 import torch_peers
 import tyro
-from pymdp.control import compute_info_gain
+from tyro.conf import arg
 
 import gw_jax as gw
 from gw_jax.arena import scenes_at_once, size_groups
@@ -27,12 +28,15 @@ from gw_jax.bench import measure, reference
 from gw_jax.bench.tasks import PLAY_ROUNDS, TASKS, table_inputs, untrained_policy, world_examples
 from gw_jax.bench.workload import Workload
 from gw_jax.choice import scripted
+from gw_jax.cli.machine import Machine
 from gw_jax.config import Oracle
 from gw_jax.data.corpus import load_corpus
 from gw_jax.data.text import Vocabulary, question_counts
 from gw_jax.models.oracle import OracleNetwork
 from gw_jax.parallel import map_items
-from gw_jax.training.oracle import Examples, initial_params, train_oracle
+from gw_jax.training.loop import fit
+from gw_jax.training.oracle import Examples, initial_oracle, oracle_training
+from gw_jax.tuning import tuning
 
 Task = Literal["expert", "tpe", "reinforce", "dagger", "table", "pymdp", "oracle"]
 ON_GPU = torch.cuda.is_available()
@@ -49,6 +53,12 @@ class Options:
     data: Path | None = None
     """The corpus that the oracles train on. Default: the generated world."""
     epochs: int = 3
+    games: int | None = None
+    """This and the next three are those of `gw-jax bench`."""
+    scenes: int | None = None
+    width: int = 256
+    dtype: Literal["float32", "bfloat16"] = "float32"
+    machine: Annotated[Machine, arg(name="")] = Machine()
 
 
 def seconds(run: Callable[[], Any]) -> float:
@@ -74,13 +84,16 @@ def variants(task: str, work: Workload, compiled: bool) -> Iterator[tuple[str, C
                     torch_peers.table(*table_inputs(work)[1:], wrap, chunk),
                 )
         else:
-            for chunk in [65_536] if ON_GPU else [64, 256] if work.games > 64 else [64]:
-                yield f"{name}, {chunk} at once", torch_peers.expert(task, work, wrap, chunk)
+            chunks = [65_536] if ON_GPU else [64, 256] if work.games > 64 else [64]
+            sharing = {1, tuning().games_per_scene} if task == "expert" else {1}
+            for chunk, most in product(chunks, sharing):
+                run = torch_peers.expert(task, work, wrap, chunk, most)
+                yield f"{name}, {chunk} at once, up to {most} a scene", run
 
 
 def disagreement(task: str, work: Workload, ours: Any, theirs: Any) -> float:
     if task == "table":
-        return float(np.abs(ours.probs - theirs[:, :3].cpu().numpy()).max())
+        return float(np.abs(np.asarray(ours.probs) - theirs[:, :3].cpu().numpy()).max())
     if task in ("reinforce", "dagger"):  # the two draw other games, so compare the networks
         policy, script = untrained_policy(work), np.arange(5) % work.questions
         game = work.tables.game(0, 0, work.tables.largest)
@@ -125,6 +138,8 @@ def against_torch(task: str, work: Workload, compiled: bool) -> dict[str, Any]:
 
 def pymdp_game(size: int, tables: gw.Tables, hidden: tuple) -> jax.Array:
     """IGE scored by pymdp, with a modality for each question."""
+    from pymdp.control import compute_info_gain  # no other comparison needs it
+
     game = tables.game(*hidden, size)
     likelihoods = game.scene.model.probs.transpose(2, 1, 0)
 
@@ -182,10 +197,10 @@ class Clock:
     def begin(self, state: Any, steps: int) -> Any:
         return state
 
-    def impatient(self) -> bool:
-        return False
+    def pause(self, step: int, state: Any) -> None:
+        pass
 
-    def report(self, step: int, state: Any, metrics: dict[str, float]) -> None:
+    def record(self, step: int, metrics: dict[str, float]) -> None:
         if "valid_loss" in metrics:
             self.note(metrics["valid_loss"])
 
@@ -203,8 +218,9 @@ def oracles(options: Options) -> dict[str, Any]:
         examples, words = world_examples()
         train, valid = (jax.tree.map(lambda x, s=s: x[s], examples) for s in np.s_[5000:, :5000])
     network = OracleNetwork(words, replace(Oracle(), epochs=options.epochs))
-    params = initial_params(network, np.uint32(0), train.tokens[0], train.objects.take(0))
-    train_oracle(network, train, valid, monitor=(ours := Clock()))
+    params = initial_oracle(network, train, np.uint32(0))
+    ours = Clock()
+    fit(oracle_training(network, train, valid), ours)
     torch_peers.train_oracle(params, network.sizes, train, valid, (theirs := Clock()).note)
     goal = max(min(loss for _, loss in clock.reached) for clock in (ours, theirs))
     own, peer = (next(t for t, loss in clock.reached if loss <= goal) for clock in (ours, theirs))
@@ -217,8 +233,7 @@ def oracles(options: Options) -> dict[str, Any]:
     } | curves
 
 
-def main(options: Options) -> None:
-    gw.configure()
+def compare(options: Options) -> None:
     jax.config.update("jax_enable_compilation_cache", False)
     torch.set_float32_matmul_precision("high" if ON_GPU else "highest")  # as JAX's defaults are
     torch._dynamo.config.recompile_limit = 64
@@ -229,10 +244,14 @@ def main(options: Options) -> None:
             for row in against_pymdp(Workload(24_000)):
                 print(json.dumps({"task": task} | row), flush=True)
         else:
-            for work in measure.points(task, Workload(TASKS[task].games), options.sweep):
+            sizes = {"scenes": options.scenes, "width": options.width, "dtype": options.dtype}
+            base = Workload(options.games or TASKS[task].games, **sizes)
+            for work in measure.points(task, base, options.sweep):
                 point = {"task": task} | {axis: getattr(work, axis) for axis in measure.SWEEP}
                 print(json.dumps(point | against_torch(task, work, options.compile)), flush=True)
 
 
 if __name__ == "__main__":
-    main(tyro.cli(Options, description=__doc__))
+    options = tyro.cli(Options, description=__doc__)
+    with options.machine.ready():
+        compare(options)

@@ -4,7 +4,7 @@ Each builder takes a gw_jax workload, and `wrap`: the identity, or a form of `to
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from gw_jax.arena import size_groups
+from gw_jax.arena import side_by_side, size_groups
 from gw_jax.bench.tasks import PLAY_ROUNDS, TRAIN_ROUNDS
 from gw_jax.bench.workload import Workload
-from gw_jax.training.oracle import Examples, plan_epoch
+from gw_jax.training.oracle import Examples, plan_epoch, width_ladder, width_steps
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 Wrap = Callable[[Callable], Callable]
@@ -52,10 +52,11 @@ def gain(belief: Tensor, table: Tensor) -> Tensor:
     return -(marginal * marginal.log()).sum(2) - mixed[:, :, 3]
 
 
-def ige_round(belief: Tensor, table: Tensor, truth: Tensor, game: Tensor) -> tuple[Tensor, Tensor]:
-    question = gain(belief[:, None], table)[:, 0].max(1).indices
-    belief = belief * table[game, :, truth[game, question], question]
-    return belief / belief.sum(1, keepdim=True), question
+def ige_round(belief: Tensor, table: Tensor, truth: Tensor, scene: Tensor) -> tuple[Tensor, Tensor]:
+    """For beliefs [scenes, targets, objects] and true answers [scenes, targets, questions]."""
+    question = gain(belief, table).max(2).indices
+    belief = belief * table[scene, :, truth.gather(2, question[..., None])[..., 0], question]
+    return belief / belief.sum(2, keepdim=True), question
 
 
 def tpe_round(belief: Tensor, heard: Tensor, own: Tensor, game: Tensor) -> tuple[Tensor, Tensor]:
@@ -64,8 +65,10 @@ def tpe_round(belief: Tensor, heard: Tensor, own: Tensor, game: Tensor) -> tuple
     return belief / belief.sum(1, keepdim=True), question
 
 
-def expert(task: str, work: Workload, wrap: Wrap, chunk: int) -> Callable[[], np.ndarray]:
-    """Plays the workload's games, and returns each one's questions."""
+def expert(
+    task: str, work: Workload, wrap: Wrap, chunk: int, most: int
+) -> Callable[[], np.ndarray]:
+    """Plays the games, up to `most` on one copy of a scene, and returns each one's questions."""
     tables, one_round = Tables(work), tpe_round if task == "tpe" else ige_round
 
     def play(belief: Tensor, *rest: Tensor) -> Tensor:
@@ -73,32 +76,34 @@ def expert(task: str, work: Workload, wrap: Wrap, chunk: int) -> Callable[[], np
         for _ in range(PLAY_ROUNDS):
             belief, question = one_round(belief, *rest)
             questions.append(question)
-        return torch.stack(questions, 1)
+        return torch.stack(questions, -1)
 
     # A CUDA graph copies its inputs, so it should span the game. A CPU compiles one round sooner.
     play, one_round = (wrap(play), one_round) if DEVICE == "cuda" else (play, wrap(one_round))
     scenes, targets = map(tensor, work.hidden)
-    sizes, order = size_groups(work.counts[work.hidden[0]]), np.argsort(work.hidden[0])
+    together = side_by_side(work.hidden[0], most)
+    sizes = size_groups(work.counts[work.hidden[0][together[:, 0]]])
     chunks = [
         (size, games)
         for size in np.unique(sizes).tolist()
-        for games in tensor(order[sizes[order] == size]).split(chunk)
+        for games in tensor(together[sizes == size]).split(chunk)
     ]
 
     @torch.inference_mode()
     def run() -> np.ndarray:
         asked = torch.empty((work.games, PLAY_ROUNDS), dtype=torch.long, device=DEVICE)
         for size, games in chunks:
-            rows, present = tables.slots(scenes[games], size)
-            belief, game = (
-                present / present.sum(1, keepdim=True),
-                torch.arange(len(games), device=DEVICE),
-            )
-            table, truth = tables.gather(rows), tables.answers[rows[:, 0] + targets[games]]
+            rows, present = tables.slots(scenes[games[:, 0]], size)
+            belief = present / present.sum(1, keepdim=True)
+            scene = torch.arange(len(games), device=DEVICE)
+            table, truth = tables.gather(rows), tables.answers[rows[:, :1] + targets[games]]
             if task == "tpe":  # only the answers that will be given matter
-                table = table.gather(2, truth[:, None, None].expand(-1, size, 1, -1))[:, :, 0]
-                truth = table[game, targets[games]]
-            asked[games] = play(belief, table, truth, game)
+                games = games[:, 0]
+                heard = table.gather(2, truth[:, None].expand(-1, size, 1, -1))[:, :, 0]
+                asked[games] = play(belief, heard, heard[scene, targets[games]], scene)
+            else:
+                belief = belief[:, None].repeat(1, games.shape[1], 1)
+                asked[games] = play(belief, table, truth, scene[:, None])
         return asked.cpu().numpy()
 
     return run
@@ -140,7 +145,7 @@ class Policy(nn.Module):
             x = (image if hidden is None else image + self.history(hidden)).relu()
             for layer in self.layers:
                 x = layer(x).relu()
-            policies.append(self.head(x).log_softmax(2).expand(truth.shape))
+            policies.append(self.head(x).float().log_softmax(2).expand(truth.shape))
             questions.append(draw(policies[-1]) if script is None else script[:, :, turn])
             if turn < TRAIN_ROUNDS - 1:
                 answer = truth.gather(2, questions[-1][..., None])[..., 0]
@@ -164,7 +169,8 @@ def training(task: str, work: Workload, params: Any, wrap: Wrap) -> Callable[[],
     """The updates of the benchmark's `reinforce` or `dagger` task."""
     tables, features, policy = Tables(work), tensor(work.features), Policy(params)
     optimiser = torch.optim.Adam(policy.parameters(), 1e-3, fused=True)
-    (batch, per_scene, steps), play = work.batch, wrap(policy)
+    batch, per_scene, steps = work.batch
+    play = torch.autocast(DEVICE, torch.bfloat16, work.dtype == "bfloat16")(wrap(policy))
 
     def deal() -> tuple[Tensor, Tensor, Tensor]:
         scenes = torch.randint(len(features), (batch,), device=DEVICE)
@@ -285,12 +291,16 @@ def train_oracle(
         tokens, categories, spatial, answers = (column[rows] for column in columns)
         return F.cross_entropy(oracle(tokens[:, :words], categories, spatial), answers)
 
-    held_out, held_out_words = plan_epoch(valid.tokens, 512, np.random.default_rng(0))
+    def plan(examples: Examples, batch: int, seed: Any) -> Iterator[tuple[Tensor, int]]:
+        ladder = np.array(width_ladder(examples.tokens.shape[1]))
+        widths = ladder[np.asarray(width_steps(examples.tokens))]
+        batches, words = plan_epoch(widths, batch, np.random.default_rng(seed))
+        return zip(tensor(batches), words.tolist(), strict=True)
+
+    held_out = list(plan(valid, 512, 0))
     for epoch in range(settings.epochs):
-        batches, words = plan_epoch(train.tokens, settings.batch, np.random.default_rng([0, epoch]))
-        for rows, width in zip(tensor(batches), words, strict=True):
+        for rows, width in plan(train, settings.batch, [0, epoch]):
             descend(optimiser, loss(data[0], rows, width))
             schedule.step()
         with torch.no_grad():
-            parts = zip(tensor(held_out), held_out_words, strict=True)
-            report(float(torch.stack([loss(data[1], *part) for part in parts]).mean()))
+            report(float(torch.stack([loss(data[1], *part) for part in held_out]).mean()))

@@ -16,7 +16,6 @@ from jaxtyping import install_import_hook
 CACHE = os.environ["GW_JAX_CACHE"] = tempfile.mkdtemp(prefix="gw_jax-tests-")
 for name, value in {
     "jax_numpy_rank_promotion": "raise",
-    "jax_default_matmul_precision": "highest",  # so that tolerances hold on an accelerator
     "jax_disable_most_optimizations": True,  # the tests' time goes on compiling
 }.items():
     os.environ[name.upper()] = str(value)
@@ -26,9 +25,26 @@ install_import_hook("gw_jax", "beartype.beartype")
 
 import gw_jax as gw  # noqa: E402
 from gw_jax.data.world import write_world  # noqa: E402
+from gw_jax.tuning import TUNINGS, tuned, tuning  # noqa: E402
 
 gw.configure(cpu_devices=2)
 TINY = Path(__file__).with_name("tiny.toml")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--tuning", choices=TUNINGS, help="use that backend's choices throughout")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def chosen_tuning(pytestconfig):
+    with tuned(TUNINGS.get(pytestconfig.getoption("tuning"), tuning())):
+        yield
+
+
+@pytest.fixture(params=TUNINGS)
+def each_tuning(request):
+    with tuned(TUNINGS[request.param]):
+        yield
 
 
 def pytest_unconfigure():

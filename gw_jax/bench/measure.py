@@ -17,8 +17,7 @@ from gw_jax.bench.workload import Workload
 from gw_jax.hosts import on_any_host
 
 SWEEP = {"games": (1, 64, 4096, 65_536), "questions": (600, 2000), "objects": (3, 20, 100)}
-# The default precision of a float32 product is TF32 on a GPU and bfloat16 on a TPU.
-_TOLERANCE = {"cpu": 1e-4, "gpu": 5e-3, "tpu": 5e-2}
+_TOLERANCE = 1e-4
 
 
 def points(task: str, base: Workload, sweep: bool) -> Iterator[Workload]:
@@ -53,8 +52,7 @@ def measure(task: str, work: Workload) -> dict[str, Any]:
         first = time.perf_counter() - start
     error = job.error and job.error(result)
     del result
-    tolerance = _TOLERANCE[jax.default_backend() if work.dtype == "float32" else "tpu"]
-    if error is not None and not error <= tolerance:
+    if error is not None and not error <= _TOLERANCE:
         raise ArithmeticError(f"{task} is {error} away from the float64 reference")
     times = repeated(lambda: seconds(job.run))
     median = statistics.median(times)
@@ -67,6 +65,7 @@ def measure(task: str, work: Workload) -> dict[str, Any]:
         "unit": TASKS[task].unit,
         "per_second": job.amount / median,
         "spread": [job.amount / max(times), job.amount / min(times)],
+        "updates": job.updates,
         "runs": len(times),
         "seconds": median,
         "compile_seconds": max(0.0, first - median),

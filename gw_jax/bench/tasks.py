@@ -18,16 +18,19 @@ from gw_jax.config import Dagger, Oracle, Reinforce
 from gw_jax.data.corpus import load_corpus
 from gw_jax.data.text import Vocabulary, question_counts
 from gw_jax.data.world import write_world
+from gw_jax.devices import replicate
 from gw_jax.experiment.intervals import bootstrap
 from gw_jax.experts import InformationGainExpert, TargetPosteriorExpert, mixture_of_experts
 from gw_jax.live import Conversation
 from gw_jax.models.oracle import OracleNetwork
 from gw_jax.models.policy import BlindNetwork, Policy
 from gw_jax.models.predict import Predictor
+from gw_jax.parallel import take
 from gw_jax.rollout import Questioner
-from gw_jax.training.dagger import train_dagger
-from gw_jax.training.oracle import Examples, initial_params, train_oracle
-from gw_jax.training.reinforce import train_reinforce
+from gw_jax.training.dagger import dagger_training
+from gw_jax.training.loop import Training, fit
+from gw_jax.training.oracle import Examples, initial_oracle, oracle_training
+from gw_jax.training.reinforce import reinforce_training
 
 PLAY_ROUNDS, TRAIN_ROUNDS = 10, 5
 _CHECKED = 32  # games that are compared with the reference
@@ -37,6 +40,7 @@ class Job(NamedTuple):
     run: Callable[[], Any]
     amount: int  # of work in one run, in the task's unit
     error: Callable[[Any], float] | None = None  # of a run's result, against float64
+    updates: int | None = None  # in one run of training
 
 
 def _worst(work: Workload, error: Callable[[int, np.ndarray, int], float]) -> float:
@@ -71,16 +75,27 @@ def _posterior(work: Workload) -> Job:
     return Job(run, work.games * PLAY_ROUNDS, error)
 
 
-def untrained_policy(work: Workload) -> Policy:
-    network = BlindNetwork(work.questions, work.width, dtype=work.dtype)
+def untrained_policy(work: Workload, dtype: str = "float32") -> Policy:
+    network = BlindNetwork(work.questions, work.width, dtype=dtype)
     return Policy.untrained(network, work.tables, jax.random.key(0))
+
+
+def _steady(training: Training, batch: int) -> Job:
+    """Each run goes on from the last one's weights and optimiser, so only updates are timed."""
+
+    def run() -> None:
+        nonlocal training
+        state = fit(training)._replace(step=np.int32(0))  # type: ignore[arg-type]
+        training = training._replace(state=state)
+
+    return Job(run, batch * training.steps, updates=training.steps)
 
 
 def _reinforce(work: Workload) -> Job:
     scenes, targets, steps = work.batch
     settings = Reinforce(batch=scenes, targets=targets, steps=steps)
-    run = partial(train_reinforce, untrained_policy(work), work.tables, TRAIN_ROUNDS, settings)
-    return Job(run, scenes * targets * steps)
+    policy = untrained_policy(work, work.dtype)
+    return _steady(reinforce_training(policy, work.tables, TRAIN_ROUNDS, settings), work.games)
 
 
 def _dagger(work: Workload) -> Job:
@@ -89,8 +104,8 @@ def _dagger(work: Workload) -> Job:
     settings = Dagger(
         batch=scenes, targets=targets, iterations=1, scenes=scenes * steps, steps=steps
     )
-    run = partial(train_dagger, untrained_policy(work), mixture_of_experts(), work.tables, settings)
-    return Job(run, scenes * targets * steps)
+    players = untrained_policy(work, work.dtype), mixture_of_experts()
+    return _steady(dagger_training(*players, work.tables, settings), work.games)
 
 
 def _evaluation(work: Workload) -> Job:
@@ -128,14 +143,14 @@ def world_examples() -> tuple[Examples, int]:
 
 def _some(examples: Examples, count: int) -> Examples:
     rows = np.arange(count) % len(examples.answers)
-    return jax.tree.map(lambda column: column[rows], examples)
+    return take(examples, rows)
 
 
-def table_inputs(work: Workload) -> tuple[OracleNetwork, Any, np.ndarray, Any]:
+def table_inputs(work: Workload) -> tuple[OracleNetwork, Any, Any, Any]:
     """An untrained oracle, a bank's tokens, and the objects of the workload's scenes."""
     examples, words = world_examples()
-    network = OracleNetwork(words, Oracle(), work.dtype)
-    params = initial_params(network, 0, examples.tokens[0], examples.objects.take(0))
+    network = OracleNetwork(words, Oracle())
+    params = initial_oracle(network, examples, np.uint32(0))
     objects = _some(examples, int(work.counts.sum())).objects
     return network, params, _some(examples, work.questions).tokens, objects
 
@@ -147,20 +162,20 @@ def _table(work: Workload) -> Job:
         weights = jax.tree.map(lambda x: np.asarray(x, np.float64), params)
         kind = weights["category"]["embedding"][objects.categories[-1]]
         part = np.append(kind, objects.spatial[-1]) @ weights["from_object"]["kernel"]
-        encoded = Predictor.of(network, [params], tokens).encoded[0].astype(np.float64)
-        hidden = np.maximum(encoded + part, 0)
+        encoded = Predictor.of(network, [params], tokens).encoded[0]
+        hidden = np.maximum(np.asarray(encoded, np.float64) + part, 0)
         logits = hidden @ weights["head"]["kernel"] + weights["head"]["bias"]
-        return float(np.abs(softmax(logits, axis=1).T - model.probs[-1]).max())
+        return float(np.abs(softmax(logits, axis=1).T - np.asarray(model.probs[-1])).max())
 
-    pairs = len(objects.categories) * len(tokens)
-    return Job(lambda: Predictor.of(network, [params], tokens).model(objects), pairs, error)
+    pairs, uploaded = len(objects.categories) * len(tokens), replicate(objects)
+    return Job(lambda: Predictor.of(network, [params], tokens).model(uploaded), pairs, error)
 
 
 def _oracle(work: Workload) -> Job:
     examples, words = world_examples()
     network = OracleNetwork(words, replace(Oracle(), batch=work.games, epochs=1), work.dtype)
-    train = _some(examples, work.games * min(50, max(1, 25_600 // work.games)))
-    return Job(partial(train_oracle, network, train, _some(examples, 64)), len(train.answers))
+    train = _some(examples, work.games * work.updates(100))
+    return _steady(oracle_training(network, train, _some(examples, 64)), work.games)
 
 
 class Task(NamedTuple):

@@ -9,6 +9,7 @@ from jaxtyping import Float, Int
 from gw_jax.errors import InputError
 from gw_jax.experiment.memory import device_bytes
 from gw_jax.tables import Tables
+from gw_jax.tuning import tuning
 
 # How many GuessWhat?! test images have 0, 1, 2, ... 20 or more COCO objects.
 _IMAGES_BY_COUNT = (
@@ -70,4 +71,8 @@ class Workload:
     def batch(self) -> tuple[int, int, int]:
         """For training: scenes in an update of `games`, targets in each, and updates to time."""
         targets = next(each for each in range(8, 0, -1) if self.games % each == 0)
-        return self.games // targets, targets, min(10, max(1, 10_240 // self.games))
+        return self.games // targets, targets, self.updates(40)
+
+    def updates(self, chunks: int) -> int:
+        """Updates in a timed run: enough to fill that many chunks, and from 4 to 100."""
+        return min(100, max(4, chunks * tuning().training_games // self.games))

@@ -35,7 +35,7 @@ class Bench:
     width: int = 256
     """Of the policy."""
     dtype: Literal["float32", "bfloat16"] = "float32"
-    """The precision of the networks' arithmetic."""
+    """The precision of training."""
     json: bool = False
     """Print JSON."""
     plot: Path | None = None

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Machine:
     """How many processes join. 1 keeps the tasks of a Slurm step apart."""
     process_id: int | None = None
     """Which of them this is, from 0."""
+    tuning: Literal["cpu", "accelerator"] | None = None
+    """Use this backend's chunks and forms, as to rehearse a GPU's run. Default: the device's."""
     profile: Path | None = None
     """Write a JAX trace to this folder, for Perfetto or TensorBoard."""
 
@@ -27,11 +30,14 @@ class Machine:
         import jax
 
         from gw_jax.hosts import configure, is_writer
+        from gw_jax.tuning import TUNINGS, tuned
 
         configure(
             self.cpu_devices, self.coordinator, self.processes, self.process_id, self.detect_cluster
         )
         with ExitStack() as stack:
+            if self.tuning:
+                stack.enter_context(tuned(TUNINGS[self.tuning]))
             if not is_writer():
                 stack.enter_context(redirect_stdout(io.StringIO()))
             elif self.profile:

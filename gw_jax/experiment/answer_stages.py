@@ -8,13 +8,14 @@ import numpy as np
 
 from gw_jax.data.packed import Corpus
 from gw_jax.data.text import Vocabulary, question_counts
+from gw_jax.devices import replicate
 from gw_jax.experiment.manifest import write_text
 from gw_jax.experiment.run import Run, as_stage
 from gw_jax.experiment.stages import StageMonitor, Stages
-from gw_jax.geometry import Objects
 from gw_jax.tables import Tables
-from gw_jax.training.calibration import calibrate, train_student
-from gw_jax.training.oracle import Examples, train_oracle
+from gw_jax.training.calibration import calibrate, student_training
+from gw_jax.training.loop import fit
+from gw_jax.training.oracle import Examples, oracle_training
 
 
 def seed_for(run: Run, purpose: str) -> int:
@@ -22,9 +23,9 @@ def seed_for(run: Run, purpose: str) -> int:
     return zlib.crc32(f"{run.config.seed} {purpose}".encode())
 
 
-def training(run: Run, purpose: str, monitor: StageMonitor) -> dict[str, Any]:
-    """The keywords that every `train_` function takes."""
-    return {"seed": seed_for(run, purpose), "chunk": run.config.chunk, "monitor": monitor}
+def training_options(run: Run, purpose: str) -> dict[str, Any]:
+    """The keywords that every kind of training takes."""
+    return {"seed": seed_for(run, purpose), "chunk": run.config.chunk}
 
 
 def oracles_needed(run: Run) -> dict[str, str]:
@@ -49,7 +50,7 @@ def train_oracles(stages: Stages, corpus: Corpus, donor: Run | None) -> None:
     @cache
     def examples(successful_only: bool) -> list[Examples]:
         splits = corpus.train, corpus.valid
-        return [Examples.of(split.games, run.vocabulary, successful_only) for split in splits]
+        return replicate([Examples.of(s.games, run.vocabulary, successful_only) for s in splits])
 
     def oracle(stage: str, setting: str, monitor: StageMonitor) -> dict[str, Any]:
         network = run.answer_network(setting)
@@ -60,7 +61,9 @@ def train_oracles(stages: Stages, corpus: Corpus, donor: Run | None) -> None:
             train, valid = (
                 x.relabelled(network, run.stage("oracle-trueA")) for x in (train, valid)
             )
-        return train_oracle(network, train, valid, **training(run, stage, monitor))
+        options = training_options(run, stage)
+        training = oracle_training(run.for_training(network), train, valid, **options)
+        return fit(training, monitor).extra.params
 
     stages.ensure("vocabulary", vocabulary)
     write_text(run.folder / "vocabulary.txt", "".join(f"{word}\n" for word in run.vocabulary.known))
@@ -74,9 +77,10 @@ def calibrate_models(stages: Stages, recipe: str, corpus: Corpus) -> None:
 
     def student(monitor: StageMonitor) -> dict[str, Any]:
         scenes = corpus.train.games.scenes
-        data = Objects.of(scenes), run.true_answers(recipe, scenes)
-        network = run.student_network(recipe)
-        return train_student(network, *data, config.student, **training(run, "student", monitor))
+        data = run.objects(scenes), run.true_answers(recipe, scenes)
+        network = run.for_training(run.student_network(recipe))
+        options = training_options(run, "student")
+        return fit(student_training(network, *data, config.student, **options), monitor).params
 
     def scalars(setting: str, _: StageMonitor) -> dict[str, Any]:
         games, seed = corpus.valid.games, seed_for(run, "calibration")

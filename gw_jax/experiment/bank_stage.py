@@ -10,6 +10,7 @@ from gw_jax.config import Bank
 from gw_jax.data.packed import Games
 from gw_jax.data.subset import take_scenes
 from gw_jax.data.text import question_counts
+from gw_jax.devices import replicate
 from gw_jax.errors import InputError
 from gw_jax.experiment.answer_stages import seed_for
 from gw_jax.experiment.manifest import write_text
@@ -19,8 +20,8 @@ from gw_jax.geometry import Objects
 from gw_jax.questions import confused_pairs, count_q, separators, usefulness
 from gw_jax.tables import Tables
 
-_SCENES_FOR_USEFULNESS = 4000
-_SEPARATING_CANDIDATES = 25  # for each question in the bank
+SCENES_FOR_USEFULNESS = 4000
+SEPARATING_CANDIDATES = 25  # for each question in the bank
 
 
 def frequent_questions(games: Games, bank: Bank) -> list[str]:
@@ -48,7 +49,8 @@ def _ind_answers(run: Run, questions: Sequence[str], objects: Objects) -> Any:
 
 def _by_count_q(run: Run, recipe: str, train: Games) -> list[str]:
     bank, rng = run.recipe(recipe).bank, np.random.default_rng(seed_for(run, "bank"))
-    targets = Objects.of(train.scenes).take(rng.permutation(train.target_rows)[: bank.sample])
+    rows = rng.permutation(train.target_rows)[: bank.sample]
+    targets = replicate(Objects.of(train.scenes).take(rows))
     candidates = frequent_questions(train, bank)
     if bank.order == "shuffled":
         candidates = [candidates[i] for i in rng.permutation(len(candidates))]
@@ -66,7 +68,7 @@ def _by_gain(run: Run, recipe: str, train: Games) -> list[str]:
     )
 
     scenes, common = (
-        take_scenes(train.scenes, order[:_SCENES_FOR_USEFULNESS]),
+        take_scenes(train.scenes, order[:SCENES_FOR_USEFULNESS]),
         frequent[: bank.candidates],
     )
     model = run.predictor("people", common, recipe).model(Objects.of(scenes))
@@ -75,10 +77,10 @@ def _by_gain(run: Run, recipe: str, train: Games) -> list[str]:
     useful = max(1, round(bank.useful_share * bank.size))
     chosen = [common[i] for i in np.argsort(-use, kind="stable")[:useful]]
 
-    scenes = take_scenes(train.scenes, order[: 2 * _SCENES_FOR_USEFULNESS])
+    scenes = take_scenes(train.scenes, order[: 2 * SCENES_FOR_USEFULNESS])
     objects, others = Objects.of(scenes), [text for text in frequent if text not in chosen]
     pairs = confused_pairs(_ind_answers(run, chosen, objects), scenes.owners)
-    others, wanted = others[: _SEPARATING_CANDIDATES * bank.size], bank.size - len(chosen)
+    others, wanted = others[: SEPARATING_CANDIDATES * bank.size], bank.size - len(chosen)
     if not (len(pairs) and wanted):
         return chosen + others[:wanted]
     rows, pairs = np.unique(pairs, return_inverse=True)

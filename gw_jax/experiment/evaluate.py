@@ -168,7 +168,7 @@ def _dialogue_accuracies(run: Run, setting: str, games: Games) -> tuple[float, f
     tokens = run.vocabulary.encode(games.texts)[games.questions[turn]]
     objects = Objects.of(scenes).take(scenes.offsets[games.scene[game]] + slot)
     members = run.members(setting, run.people_recipe())
-    predicted = log_probs(run.answer_network(setting), members, tokens, objects)
+    predicted = np.asarray(log_probs(run.answer_network(setting), members, tokens, objects))
     oracle = predicted[slot == games.target[game]].argmax(axis=1) == games.answers
 
     # Eq. 2 and the guess, over ragged games with questions of their own.

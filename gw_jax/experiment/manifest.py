@@ -14,6 +14,7 @@ import jax
 import msgspec
 import tomli_w
 
+from gw_jax import __version__
 from gw_jax.config import Config
 from gw_jax.data.store import atomic
 from gw_jax.errors import InputError
@@ -21,7 +22,7 @@ from gw_jax.hosts import is_writer, on_any_host, same_on_all_hosts
 from gw_jax.presets import flag, flattened
 
 FORMAT = 1
-_LIBRARIES = ("gw-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
+_LIBRARIES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
 # Settings that may differ when a run is taken up again: no finished stage depends on them.
 _FREE = {
     "data", "recipe", "split", "chunk", "checkpoint_seconds",
@@ -30,9 +31,9 @@ _FREE = {
 
 
 def environment() -> dict[str, Any]:
-    devices = jax.devices()
+    devices, own = jax.devices(), {"python": platform.python_version(), "gw-jax": __version__}
     return {
-        "versions": {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
+        "versions": own | {name: version(name) for name in _LIBRARIES},
         "devices": f"{len(devices)} x {devices[0].device_kind}",
         "processes": jax.process_count(),
     }

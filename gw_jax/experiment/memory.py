@@ -10,8 +10,9 @@ import psutil
 from gw_jax.config import Config
 from gw_jax.data.packed import Split
 from gw_jax.errors import InputError
-from gw_jax.parallel import on_cpu
 from gw_jax.training.loop import games_at_once
+from gw_jax.training.planning import widest_level
+from gw_jax.tuning import on_cpu
 
 _LSTM_STEPS = 14  # words in a longish question
 _WEIGHT_COPIES = 6  # weights, two moments, the gradient, its running sum, and the update
@@ -34,8 +35,9 @@ def _copies() -> int:
     return jax.local_device_count() if on_cpu() else 1
 
 
-def _at_once(config: Config, batch: int) -> int:
-    return _copies() * min(games_at_once(config.chunk), math.ceil(batch / jax.device_count()))
+def _at_once(config: Config, batch: int, rounds: int = 1) -> int:
+    each = math.ceil(batch / jax.device_count())
+    return _copies() * min(games_at_once(config.chunk, rounds), each)
 
 
 def _oracle_needs(config: Config, name: str) -> Needs:
@@ -56,7 +58,10 @@ def _recipe_needs(config: Config, name: str, train: Split) -> Iterator[Needs]:
         f"--{name}.bank.size": pair * len(scenes.categories) * questions + train.features.nbytes
     }
     if "tree" in (*recipe.questioners, recipe.dagger.teacher):
-        yield tables | {"--tree.targets": 8 * len(scenes) * config.tree.targets * questions}
+        games, depth = len(scenes) * config.tree.targets, max(config.rounds, recipe.dagger.rounds)
+        nodes = widest_level(config.tree.roots, 3, depth, games)
+        planning = 16 * nodes * questions + 12 * games * int(scenes.counts.max())
+        yield tables | {"--tree.targets": _copies() * planning}
     if recipe.calibrated:
         weights = config.student.hidden * (config.student.hidden + 3 * questions)
         yield {"--student.hidden": 4 * _WEIGHT_COPIES * _copies() * weights}
@@ -73,7 +78,7 @@ def _recipe_needs(config: Config, name: str, train: Split) -> Iterator[Needs]:
             yield tables | {
                 f"--{flag}.width": 4 * _WEIGHT_COPIES * _copies() * weights,
                 f"--{flag}.dagger.scenes": _copies() * buffer,
-                "--chunk": 4 * _at_once(config, stage.batch * stage.targets) * game,
+                "--chunk": 4 * _at_once(config, stage.batch * stage.targets, rounds) * game,
             }
 
 

@@ -9,18 +9,18 @@ import jax
 from gw_jax.answerers import SampledAnswers
 from gw_jax.config import Dagger, Reinforce
 from gw_jax.data.packed import Split
-from gw_jax.experiment.answer_stages import seed_for, training
+from gw_jax.experiment.answer_stages import seed_for, training_options
 from gw_jax.experiment.stages import StageMonitor, Stages
 from gw_jax.experts import mixture_of_experts
 from gw_jax.game import Answerer
 from gw_jax.models.policy import Policy
-from gw_jax.parallel import replicate
 from gw_jax.questioners import NoRepeats
 from gw_jax.rollout import Questioner
 from gw_jax.tables import Tables
 from gw_jax.training.dagger import train_dagger
 from gw_jax.training.planning import plan_tree
 from gw_jax.training.reinforce import train_reinforce
+from gw_jax.tuning import tuning
 
 
 class PolicyStages:
@@ -73,7 +73,7 @@ class PolicyStages:
 
     def _plant(self, setting: str, _: StageMonitor) -> dict[str, Any]:
         config = self.run.config
-        depth, seed = max(config.rounds, self.plan.dagger.rounds), seed_for(self.run, "tree")
+        depth, seed = self.run.tree_depth(self.recipe), seed_for(self.run, "tree")
         tree = plan_tree(self._tables(setting), depth, config.tree.targets, config.tree.roots, seed)
         return {"centres": tree.centres, "question": tree.question, "child": tree.child}
 
@@ -84,16 +84,24 @@ class PolicyStages:
         else:
             teacher = run.questioner(self.recipe, settings.teacher, setting)
         key = jax.random.key(seed_for(run, "weights"))
-        learner = self._ruled(Policy.untrained(run.policy_network(self.recipe, name), tables, key))
-        options = training(run, f"{name} {setting}", monitor)
-        return _weights(train_dagger(learner, teacher, tables, settings, **options))
+        network = run.for_training(run.policy_network(self.recipe, name))
+        learner = self._ruled(Policy.untrained(network, tables, key))
+        options = training_options(run, f"{name} {setting}")
+        return _weights(
+            train_dagger(learner, teacher, tables, settings, monitor=monitor, **options)
+        )
 
     def _reinforce(
         self, start: tuple, rounds: int, settings: Reinforce, setting: str, monitor: StageMonitor
     ) -> Any:
-        policy, tables = self.run.questioner(self.recipe, *start), self._tables(setting)
-        options = training(self.run, f"reinforce {setting} {rounds}", monitor)
-        return _weights(train_reinforce(policy, tables, rounds, settings, **options))
+        run, tables = self.run, self._tables(setting)
+        network = run.for_training(run.policy_network(self.recipe, start[0]))
+        policy = self._ruled(Policy(network, run.stage(run.stage_of(self.recipe, *start))))
+        options = training_options(run, f"reinforce {setting} {rounds}")
+        options["padded_to"] = shared_length(rounds, run.config.rounds)
+        return _weights(
+            train_reinforce(policy, tables, rounds, settings, monitor=monitor, **options)
+        )
 
     def _ruled(self, questioner: Questioner) -> Questioner:
         return questioner if self.plan.repeats else NoRepeats(questioner)
@@ -105,13 +113,18 @@ class PolicyStages:
             model = self.run.answer_model(self.recipe, setting, scenes)
             # The people setting trains against its own model, and never meets the oracle.
             answerer = SampledAnswers(model.probs) if setting == "people" else self._true_answers
-            tables = Tables.assemble(model, scenes.counts, answerer, self.train.features)
+            tables = Tables.assemble(model, scenes.counts, answerer, self.run.features(self.train))
             self._resident[setting] = tables
         return self._resident[setting]
 
     @cached_property
     def _true_answers(self) -> Answerer:
-        return replicate(self.run.true_answers(self.recipe, self.train.games.scenes))
+        return self.run.true_answers(self.recipe, self.train.games.scenes)
+
+
+def shared_length(rounds: int, longest: int) -> int:
+    """What games are padded to, so that progressive training compiles few programs."""
+    return min([longest, *(length for length in tuning().game_lengths if length >= rounds)])
 
 
 def _weights(questioner: Any) -> Any:

@@ -5,15 +5,18 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import flax.linen as nn
 import numpy as np
+from jaxtyping import Array
 
 from gw_jax.answerers import SampledAnswers
 from gw_jax.config import Config, Recipe
 from gw_jax.data.packed import Scenes, Split
 from gw_jax.data.store import load_split
 from gw_jax.data.text import Vocabulary
+from gw_jax.devices import replicate
 from gw_jax.errors import InputError
 from gw_jax.experiment import checkpoints
 from gw_jax.experiment.manifest import Manifest
@@ -24,7 +27,6 @@ from gw_jax.models.oracle import AnswerNetwork, OracleNetwork, PeopleNetwork, St
 from gw_jax.models.policy import BlindNetwork, Policy
 from gw_jax.models.predict import Calibration, Predictor
 from gw_jax.models.sighted import SightedNetwork
-from gw_jax.parallel import replicate
 from gw_jax.questioners import NoRepeats, Uniform
 from gw_jax.rollout import Questioner
 from gw_jax.tables import Tables
@@ -51,6 +53,7 @@ class Run:
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.folder, self.manifest = folder, manifest
         self._stages: dict[str, dict[str, Any]] = {}
+        self._uploaded: WeakKeyDictionary[Scenes | Split, Any] = WeakKeyDictionary()
 
     @property
     def config(self) -> Config:
@@ -100,7 +103,9 @@ class Run:
             questioner = TargetPosteriorExpert()
         elif name == "tree":
             tree = self.stage(self.stage_of(recipe, name, setting))
-            questioner = TreeExpert(**replicate(tree), questions=plan.bank.size)
+            questioner = TreeExpert(
+                **replicate(tree), questions=plan.bank.size, depth=self.tree_depth(recipe)
+            )
         else:
             params = self.stage(self.stage_of(recipe, name, setting, rounds))
             questioner = Policy(self.policy_network(recipe, name), replicate(params))
@@ -117,10 +122,22 @@ class Run:
         scenes = split.games.scenes
         model = self.answer_model(recipe, self._setting(recipe, setting), scenes)
         answerer = self.true_answers(recipe, scenes) if answerer is None else answerer
-        return Tables.assemble(model, scenes.counts, answerer, split.features)
+        return Tables.assemble(model, scenes.counts, answerer, self.features(split))
+
+    def objects(self, scenes: Scenes) -> Objects:
+        """Those scenes' objects, uploaded once."""
+        if scenes not in self._uploaded:
+            self._uploaded[scenes] = replicate(Objects.of(scenes))
+        return self._uploaded[scenes]
+
+    def features(self, split: Split) -> Array:
+        """The split's image features, uploaded once."""
+        if split not in self._uploaded:
+            self._uploaded[split] = replicate(split.features)
+        return self._uploaded[split]
 
     def true_answers(self, recipe: str, scenes: Scenes) -> Answerer:
-        oracle, objects = self.predictor("trueA", self.bank(recipe)), Objects.of(scenes)
+        oracle, objects = self.predictor("trueA", self.bank(recipe)), self.objects(scenes)
         if self.config.answers == "sampled":
             return SampledAnswers(oracle.model(objects).probs)
         return oracle.answers(objects)
@@ -136,7 +153,7 @@ class Run:
         else:
             predictor = self.predictor(setting, bank, recipe)
         scalars = self.stage(f"{recipe}-calibration-{setting}") if calibrated and not raw else {}
-        return predictor.model(Objects.of(scenes), Calibration(**scalars))
+        return predictor.model(self.objects(scenes), Calibration(**scalars))
 
     def predictor(
         self, setting: str, questions: Sequence[str], recipe: str | None = None
@@ -164,18 +181,25 @@ class Run:
     def answer_network(self, setting: str) -> AnswerNetwork:
         config, words = self.config, len(self.vocabulary)
         if setting == "people":
-            return PeopleNetwork(words, config.people, config.dtype, config.people.sees_scene)
-        return OracleNetwork(words, config.oracle, config.dtype)
+            return PeopleNetwork(words, config.people, sees_scene=config.people.sees_scene)
+        return OracleNetwork(words, config.oracle)
 
     def student_network(self, recipe: str) -> StudentNetwork:
         size = self.recipe(recipe).bank.size
-        return StudentNetwork(size, self.config.student.hidden, self.config.dtype)
+        return StudentNetwork(size, self.config.student.hidden)
 
     def policy_network(self, recipe: str, name: str) -> nn.Module:
         plan = self.recipe(recipe)
         if name.startswith("sighted"):
             return SightedNetwork(plan.bank.size, self.config.sighted.width)
-        return BlindNetwork(plan.bank.size, plan.width, dtype=self.config.dtype)
+        return BlindNetwork(plan.bank.size, plan.width)
+
+    def for_training(self, network: Any) -> Any:
+        """The network in the precision that it is trained in. All else is in float32."""
+        return network.clone(dtype=self.config.dtype) if hasattr(network, "dtype") else network
+
+    def tree_depth(self, recipe: str) -> int:
+        return max(self.config.rounds, self.recipe(recipe).dagger.rounds)
 
     def stage_of(self, recipe: str, name: str, setting: str, rounds: int | None = None) -> str:
         """The stage that holds a learned questioner."""

@@ -69,11 +69,10 @@ class StageMonitor:
             return jax.tree.unflatten(jax.tree.structure(state), jax.tree.leaves(leaves))
         return state
 
-    def impatient(self) -> bool:
-        return jax.process_count() == 1 and (bool(self.signals.received) or self._due())
-
-    def report(self, step: int, state: TrainState, metrics: dict[str, float]) -> None:
+    def record(self, step: int, metrics: dict[str, float]) -> None:
         self.log.record(step, self.steps, metrics)
+
+    def pause(self, step: int, state: TrainState) -> None:
         stopping = self.signals.agreed()
         if is_writer() and (stopping or self._due()):
             path = self.folder / f"step-{step:09}"

@@ -13,6 +13,7 @@ from jaxtyping import Array, Float, Int
 from gw_jax import config
 from gw_jax.data.text import PADDING
 from gw_jax.geometry import Objects
+from gw_jax.models.embedding import Embed
 from gw_jax.models.lstm import lstm_update
 
 ANSWERS = 3
@@ -30,7 +31,7 @@ class QuestionEncoder(nn.Module):
     @nn.compact
     def __call__(self, tokens: Int[Array, " words"], training: bool) -> Float[Array, " width"]:
         init = nn.initializers.normal(0.3)
-        vectors = nn.Embed(self.words, self.embedding, self.dtype, embedding_init=init)(tokens)
+        vectors = Embed(self.words, self.embedding, self.dtype, embedding_init=init)(tokens)
         shape = (self.embedding + self.width, 4 * self.width)
         kernel = self.param("kernel", nn.initializers.lecun_normal(), shape).astype(self.dtype)
         bias = self.param("bias", nn.initializers.zeros, shape[1:]).astype(self.dtype)
@@ -40,7 +41,8 @@ class QuestionEncoder(nn.Module):
             cell, new = lstm_update(jnp.concatenate([vectors[index], hidden]) @ kernel + bias, cell)
             return cell, jnp.where(tokens[index] == PADDING, hidden, new)
 
-        # Stopping at the last word is faster, but only a loop of fixed length has a gradient.
+        # Stopping at the last word is faster, even where the host must be asked whether to go on,
+        # but only a loop of fixed length has a gradient.
         length = len(tokens) if training else (tokens != PADDING).sum()
         blank = jnp.zeros(self.width, self.dtype)
         return jax.lax.fori_loop(0, length, read, (blank, blank))[1]
@@ -72,7 +74,7 @@ class OracleNetwork(AnswerNetwork):
     def setup(self) -> None:
         sizes, dtype = self.sizes, self.dtype
         self.encoder = QuestionEncoder(self.words, sizes.embedding, sizes.lstm, dtype)
-        self.category = nn.Embed(CATEGORIES, sizes.category, dtype)
+        self.category = Embed(CATEGORIES, sizes.category, dtype)
         self.from_question = nn.Dense(sizes.hidden, dtype=dtype)
         self.from_object = nn.Dense(sizes.hidden, use_bias=False, dtype=dtype)
         self.head = nn.Dense(ANSWERS, dtype=dtype)
@@ -108,7 +110,7 @@ class ObjectEncoder(nn.Module):
     @nn.compact
     def __call__(self, thing: Objects) -> Float[Array, " width"]:
         init = nn.initializers.normal(0.5)
-        kind = nn.Embed(CATEGORIES, self.category, self.dtype, embedding_init=init)
+        kind = Embed(CATEGORIES, self.category, self.dtype, embedding_init=init)
         x = jnp.concatenate([kind(thing.categories), describe(thing, self.sees_scene)])
         x = nn.silu(nn.Dense(self.width, dtype=self.dtype)(x))
         return x + nn.silu(nn.Dense(self.width, dtype=self.dtype)(x))

@@ -8,7 +8,9 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float
 
+from gw_jax.devices import program
 from gw_jax.game import Observation, View, narrow
+from gw_jax.models.embedding import look_up
 from gw_jax.models.lstm import lstm_update
 from gw_jax.tables import Tables
 
@@ -52,7 +54,7 @@ class BlindNetwork(nn.Module):
         return self.head(x).astype(jnp.float32)
 
     def observe(self, memory: Memory, question: Array, answer: Array) -> Memory:
-        turn = self.turns[question * self.answers + answer].astype(self.dtype)
+        turn = look_up(self.turns, question * self.answers + answer, self.dtype)
         gates = turn + self.recurrent(memory.hidden)
         return Memory(memory.image, *lstm_update(gates, memory.cell))
 
@@ -67,7 +69,7 @@ class Policy:
     @classmethod
     def untrained(cls, network: nn.Module, tables: Tables, key: Array) -> "Policy":
         """Fresh weights, shaped for those tables."""
-        return cls(network, _initial_params(network, tables, key))
+        return cls(network, initial_policy(network, tables, jax.random.key_data(key)))
 
     @property
     def sees(self) -> type[View]:
@@ -86,10 +88,10 @@ class Policy:
         return self.network.apply({"params": self.params}, *args, method=method)
 
 
-@jax.jit(static_argnums=0)
-def _initial_params(network: nn.Module, tables: Tables, key: Array) -> Any:
+@program(static=1)
+def initial_policy(network: nn.Module, tables: Tables, key_data: Array) -> Any:
     def one_round(bound: Any) -> Array:
         carry = bound.start(narrow(tables.scene(0, size=2), network.sees))
         return bound.logits(bound.observe(carry, jnp.int32(0), jnp.int32(0)))
 
-    return network.init(key, method=one_round)["params"]
+    return network.init(jax.random.wrap_key_data(key_data), method=one_round)["params"]

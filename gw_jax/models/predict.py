@@ -12,13 +12,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from gw_jax import devices
 from gw_jax.answerers import FixedAnswers
 from gw_jax.data.text import PADDING
+from gw_jax.devices import program
 from gw_jax.game import TINY, AnswerModel
 from gw_jax.geometry import Objects
 from gw_jax.models.oracle import ANSWERS, AnswerNetwork, OracleNetwork
-from gw_jax.parallel import map_items, on_cpu
+from gw_jax.parallel import map_chunks, map_items, tabulate, take
 from gw_jax.tables import likeliest_answers
+from gw_jax.tuning import tuning
 
 
 class Calibration(NamedTuple):
@@ -52,9 +55,9 @@ class Predictor(NamedTuple):
         cls,
         network: AnswerNetwork,
         members: Sequence[Any],
-        tokens: Int[np.ndarray, "questions words"],
+        tokens: Int[np.ndarray | Array, "questions words"],
     ) -> "Predictor":
-        encoded = [map_items(_encode, network, params, tokens, 256) for params in members]
+        encoded = [map_items(_encode, network, params, tokens, tuning().rows) for params in members]
         return cls(network, members, encoded, len(tokens))
 
     def model(self, objects: Objects, calibration: Calibration | None = None) -> AnswerModel:
@@ -69,9 +72,9 @@ class Predictor(NamedTuple):
         shared = self.members, self.encoded, calibration
         # The oracle has a hidden layer for each pair, which should stay in a CPU's cache.
         width = self.encoded[0].shape[1] if isinstance(self.network, OracleNetwork) else 8
-        chunk = max(1, (2**18 if on_cpu() else 2**28) // (self.questions * width))
+        chunk = max(1, tuning().hidden_values // (self.questions * width))
         item_bytes = 4 * (ANSWERS + 1) * self.questions
-        return map_items(row, self.network, shared, objects, chunk, item_bytes)
+        return tabulate(row, self.network, shared, objects, chunk, item_bytes)
 
 
 def _encode(network: nn.Module, params: Any, tokens: Array) -> Any:
@@ -91,20 +94,21 @@ def _answer_row(network: nn.Module, shared: tuple, thing: Objects) -> FixedAnswe
     return likeliest_answers(_logits(network, shared, thing))
 
 
-def log_probs(
+def pair_log_probs(
     network: AnswerNetwork,
     members: Sequence[Any],
-    tokens: Int[np.ndarray, "pairs words"],
+    tokens: Int[np.ndarray | Array, "pairs words"],
     objects: Objects,
-) -> Float[np.ndarray, "pairs answers"]:
-    """ln p(a | c, q) for pairs of a question and an object."""
-    order, devices = np.argsort((tokens != PADDING).sum(axis=1), kind="stable"), jax.device_count()
+) -> Float[Array, "pairs answers"]:
+    """ln p(a | c, q) for pairs of a question and an object, within a program."""
+    order, count = jnp.argsort((tokens != PADDING).sum(axis=1)), devices.mesh().size
     # Chunks of like length waste no steps; dealing them out gives each device the same work.
-    order = np.concatenate([order[start::devices] for start in range(devices)])
-    items = tokens[order], objects.take(order)
-    result = np.empty((len(order), ANSWERS), np.float32)
-    result[order] = map_items(_pair, network, members, items, 256 if on_cpu() else 16384)
-    return result
+    order = jnp.concatenate([order[start::count] for start in range(count)])
+    mapped = map_chunks(_pair, network, tuning().rows, members, take((tokens, objects), order))
+    return jnp.empty_like(mapped).at[order].set(mapped, unique_indices=True)
+
+
+log_probs = program(static=1)(pair_log_probs)
 
 
 def _pair(network: Any, members: Sequence[Any], item: tuple) -> Float[Array, " answers"]:

@@ -1,5 +1,6 @@
 """A policy that is given what IGE is given: the belief, and a few scores for each question."""
 
+from functools import partial
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -10,6 +11,7 @@ from jaxtyping import Array, Float, Int
 from gw_jax.belief import Belief
 from gw_jax.experts import expectation, information_gain
 from gw_jax.game import AnswerModel, Scene, entr
+from gw_jax.models.embedding import Embed
 
 _GAIN_WEIGHT = 20.0  # on the gain as a share of the best, so that the policy starts close to IGE
 
@@ -24,8 +26,9 @@ def question_scores(belief: Float[Array, " objects"], model: AnswerModel) -> lis
     """For each question: its gain, its noise, its balance, and what it does for the leader."""
     gain, marginal = information_gain(belief, model), expectation(belief, model.probs)
     # The chance of being right after the answer, for a guesser who draws from the posterior.
-    squares = jnp.einsum("c,caq->aq", belief**2, model.probs**2)
-    hit = sum(squares / (marginal + 1e-12)) - belief @ belief
+    # It is a small difference once the belief is sharp, so it takes no rounded product.
+    squares = expectation(belief**2, model.probs**2)
+    hit = sum(squares / (marginal + 1e-12)) - (belief**2).sum()
     shares = [score / (jnp.maximum(score.max(), 0) + 1e-4) for score in (gain, hit)]
     return [*shares, expectation(belief, model.entropy), (marginal**2).sum(axis=0), marginal[0]]
 
@@ -38,18 +41,18 @@ class SightedNetwork(nn.Module):
     sees = Scene
 
     def setup(self) -> None:
-        zeros = nn.initializers.zeros
-        self.context = nn.Dense(self.width)
-        self.weights = nn.Dense(5, kernel_init=zeros)
-        self.taste = nn.Dense(self.questions, kernel_init=zeros)
-        self.asked = nn.Embed(self.questions, self.width)
+        zeros, dense = nn.initializers.zeros, partial(nn.Dense, precision="highest")
+        self.context = dense(self.width)
+        self.weights = dense(5, kernel_init=zeros)
+        self.taste = dense(self.questions, kernel_init=zeros)
+        self.asked = Embed(self.questions, self.width)
 
     def start(self, scene: Scene) -> Sight:
         return Sight(Belief.prior(scene), jnp.int32(0), jnp.zeros(self.width))
 
     def logits(self, sight: Sight) -> Float[Array, " questions"]:
         belief = sight.belief.posterior
-        doubt = jnp.stack([entr(belief).sum(), belief.max(), belief @ belief])
+        doubt = jnp.stack([entr(belief).sum(), belief.max(), (belief**2).sum()])
         context = nn.tanh(self.context(jnp.concatenate([doubt, jax.nn.one_hot(sight.turn, 10)])))
         weights = self.weights(context).at[0].add(_GAIN_WEIGHT)
         scores = question_scores(belief, sight.belief.model)

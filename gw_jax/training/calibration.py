@@ -3,22 +3,30 @@
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 from scipy.special import softmax
 
 from gw_jax.arena import play_games
 from gw_jax.config import Student
+from gw_jax.devices import program, replicate
 from gw_jax.experts import InformationGainExpert
 from gw_jax.game import TINY, Answerer
 from gw_jax.geometry import Objects
 from gw_jax.models.oracle import ANSWERS, StudentNetwork
 from gw_jax.models.predict import Calibration
-from gw_jax.parallel import Metrics, replicate
+from gw_jax.parallel import Metrics, mean_gradient, take
 from gw_jax.questioners import NoRepeats
 from gw_jax.tables import Tables
-from gw_jax.training.loop import Monitor, TrainState, descend, fit, games_at_once
+from gw_jax.training.loop import (
+    Record,
+    Training,
+    TrainState,
+    descend,
+    dispatch,
+    games_at_once,
+    schedule,
+)
 
 _SCALES = (*2 ** np.arange(-2, 6.1, 0.25), 1e6)  # the last is one-hot
 _FLOORS = (0, *10 ** np.arange(-4, -0.4, 0.25))
@@ -45,16 +53,24 @@ def calibrate(
         NoRepeats(InformationGainExpert()), tables, scenes, targets, rounds, seed=seed
     )
     rows = np.asarray(tables.first)[scenes] + targets
-    probs = np.asarray(tables.model.probs)[rows[:, None], :, played.questions]
+    probs = np.asarray(probs_asked(tables.model.probs, rows, played.questions))
     return likeliest_calibration(probs.reshape(-1, probs.shape[-1]), played.answers.ravel())
 
 
-@jax.jit(static_argnames=("network", "settings", "chunk"), donate_argnames="state")
+@program()
+def probs_asked(
+    probs: Float[Array, "objects answers questions"],
+    rows: Int[Array, " games"],
+    questions: Int[Array, "games rounds"],
+) -> Float[Array, "games rounds answers"]:
+    return probs[rows[:, None], :, questions]
+
+
 def student_step(
-    state: TrainState, data: tuple, network: StudentNetwork, settings: Student, chunk: int
+    static: tuple[StudentNetwork, Student, int], state: TrainState, data: tuple
 ) -> tuple[TrainState, Metrics]:
     """One update, on every question about a batch of random objects."""
-    objects, teacher, seed = data
+    (network, settings, chunk), (objects, teacher, seed) = static, data
     key = jax.random.fold_in(jax.random.key(seed), state.step)
     rows = jax.random.randint(key, (settings.batch,), 0, len(objects.categories))
 
@@ -65,13 +81,19 @@ def student_step(
 
     def losses(params: Any, shared: tuple, items: Array) -> Metrics:
         columns, rows = shared
-        batch = jax.tree.map(lambda column: column[rows[items]], columns)
-        return jax.vmap(loss, (None, 0, 0))(params, *batch)
+        return jax.vmap(loss, (None, 0, 0))(params, *take(columns, rows[items]))
 
-    return descend(state, losses, ((objects, teacher), rows), settings, settings.steps, chunk)
+    shared = (objects, teacher), rows
+    gradient = mean_gradient(losses, state.params, shared, settings.batch, chunk)
+    return descend(state, gradient, settings, schedule(settings, settings.steps)(state.step))
 
 
-def train_student(
+@program(static=1)
+def initial_student(network: StudentNetwork, objects: Objects, seed: Array) -> Any:
+    return network.init(jax.random.key(seed), None, objects.take(0), method="logits")["params"]
+
+
+def student_training(
     network: StudentNetwork,
     objects: Objects,
     teacher: Answerer,
@@ -79,14 +101,15 @@ def train_student(
     *,
     seed: int = 0,
     chunk: int | None = None,
-    monitor: Monitor | None = None,
-) -> Any:
-    """Weights that give the teacher's answers about those objects."""
-    data = replicate((objects, teacher, np.uint32(seed)))
+) -> Training:
+    """It learns to give the teacher's answers about those objects."""
+    static, data = (
+        (network, settings, games_at_once(chunk)),
+        replicate((objects, teacher, np.uint32(seed))),
+    )
 
-    def update(state: TrainState, step: int) -> tuple[TrainState, Metrics]:
-        return student_step(state, data, network, settings, games_at_once(chunk))
+    def update(state: TrainState, start: int, stop: int) -> tuple[TrainState, list[Record]]:
+        return dispatch(student_step, static, state, data, stop - start)
 
-    init = jax.jit(lambda thing: network.init(jax.random.key(seed), None, thing, method="logits"))
-    state = TrainState.of(init(jax.tree.map(jnp.asarray, objects.take(0)))["params"])
-    return fit(update, state, settings.steps, monitor).params
+    state = TrainState.of(initial_student(network, data[0], np.uint32(seed)))
+    return Training(update, state, settings.steps)

@@ -1,6 +1,6 @@
 """DAgger (Algorithm 1): the expert labels the states that the learner reaches."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,13 +9,23 @@ from jaxtyping import Array, Int
 
 from gw_jax.choice import best, sample, scripted
 from gw_jax.config import Dagger
+from gw_jax.devices import program, replicate
 from gw_jax.game import Game
-from gw_jax.parallel import Metrics, map_items, replicate
+from gw_jax.parallel import Metrics, map_chunks, mean_gradient, take
 from gw_jax.questioners import Both
-from gw_jax.rollout import Questioner, play
+from gw_jax.rollout import Questioner, roll_out
 from gw_jax.tables import Tables
 from gw_jax.training.episodes import Shape, log_chance, over_targets
-from gw_jax.training.loop import Monitor, TrainState, descend, fit
+from gw_jax.training.loop import (
+    Monitor,
+    Record,
+    Training,
+    TrainState,
+    descend,
+    dispatch,
+    fit,
+    schedule,
+)
 
 
 class Lessons(NamedTuple):
@@ -40,27 +50,50 @@ def collect_scene(static: tuple[int, Shape], shared: tuple, slot: Array) -> Less
         def choose(logits: Array, luck: Array, turn: Array | int) -> Array:
             return jnp.where(experts_turn[turn], best(logits[1]), sample(logits[0], luck, turn))
 
-        dialogue = play(Both(learner, expert), game, key, shape.rounds, choose)
-        return Lessons(dialogue.questions, jax.vmap(best)(dialogue.logits[:, 1]))
+        def label(logits: Array, question: Array, turn: Array | int) -> Array:
+            return best(logits[1])
+
+        both = Both(learner, expert)
+        questions, _, labels = roll_out(both, game, key, shape.rounds, choose, False, label)
+        return Lessons(questions, labels)
 
     return over_targets(lesson, tables, slot_key(seed, slot), targets, shape.size)
 
 
-@jax.jit(static_argnames=("settings", "shape"), donate_argnames="state")
+@program(static=1, training=True)
+def collect(static: tuple[Dagger, Shape], buffer: Lessons, shared: tuple, first: Array) -> Lessons:
+    """The buffer, with an iteration's games in the slots from `first` on."""
+    settings, shape = static
+    slots = first + jnp.arange(settings.scenes)
+    lessons = map_chunks(collect_scene, (settings.targets, shape), shape.chunk, shared, slots)
+    return jax.tree.map(
+        lambda old, new: jax.lax.dynamic_update_slice_in_dim(old, new, first, 0), buffer, lessons
+    )
+
+
+@program(static=1)
+def empty_buffer(settings: Dagger) -> Lessons:
+    shape = settings.iterations * settings.scenes, settings.targets, settings.rounds
+    return Lessons(jnp.zeros(shape, jnp.int32), jnp.zeros(shape, jnp.int32))
+
+
 def dagger_step(
-    state: TrainState, tables: Tables, seed: Array, settings: Dagger, shape: Shape
+    static: tuple[Dagger, Shape], state: TrainState, data: tuple
 ) -> tuple[TrainState, Metrics]:
     """One supervised update, on scenes drawn from every iteration so far."""
+    (settings, shape), (tables, seed) = static, data
     filled = (state.step // settings.steps + 1) * settings.scenes
     key = jax.random.fold_in(jax.random.key(~seed), state.step)
     slots = jax.random.randint(key, (settings.batch,), 0, filled)
 
     def scene_loss(learner: Questioner, tables: Tables, key: Array, lessons: Lessons) -> Metrics:
         def loss(game: Game, key: Array, lesson: Lessons) -> Array:
-            replay = scripted(lesson.questions)
-            logits = play(learner, game, key, shape.rounds, replay, settings.unroll).logits
-            # An expert may ask what the learner is forbidden to, which teaches it nothing.
-            return -jnp.maximum(log_chance(logits, lesson.labels), -100).mean()
+            def surprise(logits: Array, question: Array, turn: Array | int) -> Array:
+                # An expert may ask what the learner is forbidden to, which teaches it nothing.
+                return -jnp.maximum(log_chance(logits, lesson.labels[turn]), -100)
+
+            replay, rounds = scripted(lesson.questions), shape.rounds
+            return roll_out(learner, game, key, rounds, replay, settings.unroll, surprise)[2].mean()
 
         return {
             "loss": over_targets(loss, tables, key, settings.targets, shape.size, lessons).mean()
@@ -69,18 +102,38 @@ def dagger_step(
     def losses(learner: Questioner, shared: tuple, items: Array) -> Metrics:
         tables, seed, slots, buffer = shared
         keys = jax.vmap(slot_key, (None, 0))(seed, slots[items])
-        lessons = jax.tree.map(lambda column: column[slots[items]], buffer)
+        lessons = take(buffer, slots[items])
         return jax.vmap(scene_loss, (None, None, 0, 0))(learner, tables, keys, lessons)
 
-    steps = settings.iterations * settings.steps
-    return descend(state, losses, (tables, seed, slots, state.extra), settings, steps, shape.chunk)
+    shared = tables, seed, slots, state.extra
+    gradient = mean_gradient(losses, state.params, shared, settings.batch, shape.chunk)
+    rate = schedule(settings, settings.iterations * settings.steps)(state.step)
+    return descend(state, gradient, settings, rate)
 
 
-@jax.jit(donate_argnums=0)
-def _store(buffer: Lessons, lessons: Lessons, start: Array) -> Lessons:
-    return jax.tree.map(
-        lambda old, new: jax.lax.dynamic_update_slice_in_dim(old, new, start, 0), buffer, lessons
-    )
+def dagger_training(
+    learner: Questioner,
+    expert: Questioner,
+    tables: Tables,
+    settings: Dagger,
+    *,
+    seed: int = 0,
+    chunk: int | None = None,
+) -> Training:
+    """Each iteration collects games, then learns from the whole buffer."""
+    static = settings, Shape.of(tables, settings.rounds, settings.targets, chunk)
+    expert, data = replicate((expert, (tables, np.uint32(seed))))
+
+    def update(state: TrainState, start: int, stop: int) -> tuple[TrainState, list[Record]]:
+        iteration, place = divmod(start, settings.steps)
+        if place == 0:
+            shared = state.params, expert, *data, np.float32(settings.expert_decay**iteration)
+            first = np.int32(iteration * settings.scenes)
+            state = state._replace(extra=collect(static, state.extra, shared, first))
+        return dispatch(dagger_step, static, state, data, stop - start)
+
+    state = TrainState.of(learner, extra=empty_buffer(settings))
+    return Training(update, state, settings.iterations * settings.steps, period=settings.steps)
 
 
 def train_dagger(
@@ -89,25 +142,8 @@ def train_dagger(
     tables: Tables,
     settings: Dagger,
     *,
-    seed: int = 0,
-    chunk: int | None = None,
     monitor: Monitor | None = None,
+    **options: Any,
 ) -> Questioner:
     """Teach a questioner, whose leaves are its weights, to ask as the expert does."""
-    shape = Shape.of(tables, settings.rounds, settings.targets, chunk)
-    seed_array = replicate(np.uint32(seed))
-
-    def update(state: TrainState, step: int) -> tuple[TrainState, Metrics]:
-        iteration, place = divmod(step, settings.steps)
-        if place == 0:
-            slots = np.arange(settings.scenes, dtype=np.int32) + iteration * settings.scenes
-            share = np.float32(settings.expert_decay**iteration)
-            shared = state.params, expert, tables, seed_array, share
-            new = map_items(collect_scene, (settings.targets, shape), shared, slots, shape.chunk)
-            state = state._replace(extra=_store(state.extra, *replicate((new, slots[0]))))
-        return dagger_step(state, tables, seed_array, settings, shape)
-
-    slots = settings.iterations * settings.scenes
-    empty = np.zeros((slots, settings.targets, settings.rounds), np.int32)
-    state = TrainState.of(learner, extra=Lessons(empty, empty))  # type: ignore[arg-type]
-    return fit(update, state, settings.iterations * settings.steps, monitor).params
+    return fit(dagger_training(learner, expert, tables, settings, **options), monitor).params

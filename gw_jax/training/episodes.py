@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array
+from jaxtyping import Array, Float, Int
 
 from gw_jax.tables import Tables
 from gw_jax.training.loop import games_at_once
@@ -20,7 +20,7 @@ class Shape(NamedTuple):
 
     @classmethod
     def of(cls, tables: Tables, rounds: int, targets: int, chunk: int | None) -> "Shape":
-        return cls(rounds, tables.largest, max(1, games_at_once(chunk) // targets))
+        return cls(rounds, tables.largest, max(1, games_at_once(chunk, rounds) // targets))
 
 
 def over_targets(
@@ -41,7 +41,7 @@ def over_targets(
     return jax.vmap(one_game)(luck[1:] % tables.counts[scene], keys[1:], *args)
 
 
-def log_chance(logits: Array, questions: Array) -> Array:
-    """ln pi(q_t) for each round, from [rounds, questions] logits."""
-    chosen = jnp.arange(logits.shape[1])[None] == questions[:, None]  # a gather's gradient is slow
-    return jnp.where(chosen, jax.nn.log_softmax(logits), 0).sum(axis=1)
+def log_chance(logits: Float[Array, " questions"], question: Int[Array, ""]) -> Float[Array, ""]:
+    """ln pi(q)."""
+    chosen = jnp.arange(len(logits)) == question  # a gather's gradient is slow
+    return jnp.where(chosen, jax.nn.log_softmax(logits), 0).sum()

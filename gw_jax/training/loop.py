@@ -1,7 +1,8 @@
 """The one host loop, and the optimiser step that every kind of training shares."""
 
 import math
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import jax
@@ -11,10 +12,16 @@ import optax
 from jaxtyping import Array, Int
 
 from gw_jax.config import Optimiser
+from gw_jax.devices import program
 from gw_jax.errors import InputError
-from gw_jax.parallel import Losses, Metrics, mean_gradient, on_cpu, replicate
+from gw_jax.hosts import most_on_any_host
+from gw_jax.parallel import Metrics
+from gw_jax.tuning import tuning
 
-REPORT_EVERY = 10  # steps; a report waits for the devices
+RECORD_EVERY = 10  # steps
+_DISPATCH_SECONDS = 0.5  # a signal waits for the dispatch at hand
+
+Record = dict[str, float]  # the metrics of a step, on the host
 
 
 class TrainState(NamedTuple):
@@ -27,13 +34,29 @@ class TrainState(NamedTuple):
 
     @classmethod
     def of(cls, params: Any, extra: Any = None) -> "TrainState":
-        moments = jax.eval_shape(optax.scale_by_adam().init, params)
-        zeros = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), moments)
-        # Steps donate their state, so it must own its memory.
-        return _copy(replicate(cls(np.int32(0), params, zeros, extra)))  # type: ignore[arg-type]
+        return fresh_state(params, extra)
 
 
-_copy = jax.jit(lambda tree: jax.tree.map(jnp.copy, tree))
+@program()
+def fresh_state(params: Any, extra: Any) -> TrainState:
+    return _owned(TrainState(jnp.int32(0), params, optax.scale_by_adam().init(params), extra))
+
+
+def _owned(state: TrainState) -> TrainState:
+    """Updates overwrite their state, so it must share no memory."""
+    return jax.tree.map(jnp.copy, state)
+
+
+restored_state = program()(_owned)
+
+
+class Training(NamedTuple):
+    """`update(state, start, stop)` does those steps, which never span a multiple of `period`."""
+
+    update: Callable[[TrainState, int, int], tuple[TrainState, list[Record]]]
+    state: TrainState
+    steps: int
+    period: int | None = None
 
 
 @runtime_checkable
@@ -43,60 +66,100 @@ class Monitor(Protocol):
     def begin(self, state: TrainState, steps: int) -> TrainState:
         """The state to start from: the one given, or a saved one."""
 
-    def impatient(self) -> bool:
-        """Whether a report is wanted at once."""
+    def record(self, step: int, metrics: Record) -> None:
+        """Take note of the mean metrics since the last record."""
 
-    def report(self, step: int, state: TrainState, metrics: dict[str, float]) -> None:
-        """Take note of the state after `step` steps. It may raise, to stop the run."""
+    def pause(self, step: int, state: TrainState) -> None:
+        """The state between two dispatches. It may be saved, and raising stops the run."""
 
 
-def fit(
-    update: Callable[[TrainState, int], tuple[TrainState, Metrics]],
-    state: TrainState,
-    steps: int,
-    monitor: Monitor | None = None,
-) -> TrainState:
-    """Call `update(state, step)` until `steps` steps are done."""
-    if monitor:
-        state = _copy(replicate(monitor.begin(state, steps)))
-    recent: list[Metrics] = []
-    for step in range(int(state.step), steps):
-        state, metrics = update(state, step)
-        recent.append(metrics)
-        jax.block_until_ready(recent[-2:-1])  # stay one step ahead of the devices, and no more
-        if (step + 1) % REPORT_EVERY == 0 or step + 1 == steps or (monitor and monitor.impatient()):
-            means, recent = _means(jax.device_get(recent)), []
-            if not all(map(math.isfinite, means.values())):
-                raise InputError(
-                    f"the loss stopped being finite by step {step + 1}, and no such weights "
-                    "were saved; lower its learning rate"
-                )
-            if monitor:
-                monitor.report(step + 1, state, means)
+def fit(training: Training, monitor: Monitor | None = None) -> TrainState:
+    """Do the steps that are left, as many to a dispatch as take about half a second."""
+    update, state, steps, period = training
+    if monitor and (saved := monitor.begin(state, steps)) is not state:
+        state = restored_state(saved)
+    step, group, period = int(state.step), 1, period or steps
+    recent: list[Record] = []
+    while step < steps:
+        ends = (_next_multiple(step, each) for each in (period, tuning().updates))
+        start, began = step, time.perf_counter()
+        state, records = update(state, start, min(start + group, steps, *ends))
+        seconds = most_on_any_host(time.perf_counter() - began)
+        group = max(1, int(len(records) * _DISPATCH_SECONDS / seconds))
+        for step, record in enumerate(records, start + 1):
+            _check_finite(record, step)
+            recent.append(record)
+            if step % RECORD_EVERY == 0 or step % period == 0 or step == steps:
+                if monitor:
+                    monitor.record(step, _means(recent))
+                recent = []
+        if monitor:
+            monitor.pause(step, state)
     return state
 
 
-def _means(steps: list[dict[str, Any]]) -> dict[str, float]:
-    names = sorted({name for metrics in steps for name in metrics})
-    return {name: float(np.mean([m[name] for m in steps if name in m])) for name in names}
+def _next_multiple(step: int, period: int) -> int:
+    return (step // period + 1) * period
+
+
+def _check_finite(record: Record, step: int) -> None:
+    if not all(map(math.isfinite, record.values())):
+        raise InputError(
+            f"the loss stopped being finite by step {step}, and no such weights "
+            "were saved; lower its learning rate"
+        )
+
+
+def _means(records: list[Record]) -> Record:
+    names = sorted({name for record in records for name in record})
+    return {name: float(np.mean([r[name] for r in records if name in r])) for name in names}
+
+
+def dispatch(
+    step: Callable, static: Hashable, state: TrainState, data: Any, count: int
+) -> tuple[TrainState, list[Record]]:
+    """`count` updates by `step(static, state, data)`, without leaving the devices."""
+    state, history = updates(step, static, state, data, np.int32(count))
+    columns = {name: column.tolist() for name, column in jax.device_get(history).items()}
+    return state, [{name: column[i] for name, column in columns.items()} for i in range(count)]
+
+
+@program(static=2, training=True)
+def updates(
+    step: Callable, static: Hashable, state: TrainState, data: Any, count: Array
+) -> tuple[TrainState, Metrics]:
+    """`count` is data, so every grouping runs the same code and gives the same weights."""
+    once = jax.jit(step, static_argnums=0)  # so that its shapes and its body share one tracing
+
+    def body(index: Array, carry: tuple[TrainState, Metrics]) -> tuple[TrainState, Metrics]:
+        state, metrics = once(static, carry[0], data)
+        return state, {name: carry[1][name].at[index].set(metrics[name]) for name in metrics}
+
+    history = {
+        name: jnp.zeros(tuning().updates) for name in once.eval_shape(static, state, data)[1]
+    }
+    return jax.lax.fori_loop(0, count, body, (state, history))
 
 
 def descend(
-    state: TrainState, losses: Losses, shared: Any, settings: Optimiser, steps: int, chunk: int
+    state: TrainState, gradient: tuple[Any, Metrics], settings: Optimiser, rate: Any
 ) -> tuple[TrainState, Metrics]:
-    """One clipped Adam step on the mean loss of a batch, `chunk` items a device at a time."""
-    grads, metrics = mean_gradient(losses, state.params, shared, settings.batch, chunk)
+    """One clipped Adam step at that learning rate, along what `mean_gradient` gave."""
+    grads, metrics = gradient
     norm = optax.tree.norm(grads)
     grads = optax.tree.scale(settings.clip / jnp.maximum(norm, settings.clip), grads)
     moves, optimiser = optax.scale_by_adam().update(grads, state.optimiser)
     if settings.weight_decay:
         moves = optax.tree.add_scale(moves, settings.weight_decay, state.params)
-    rate = optax.cosine_decay_schedule(settings.learning_rate, max(steps, 1), settings.final_rate)
-    params = optax.tree.add_scale(state.params, -rate(state.step), moves)
+    params = optax.tree.add_scale(state.params, -rate, moves)
     state = state._replace(step=state.step + 1, params=params, optimiser=optimiser)
     return state, metrics | {"gradient_norm": norm}
 
 
-def games_at_once(chunk: int | None) -> int:
+def schedule(settings: Optimiser, steps: int) -> optax.Schedule:
+    return optax.cosine_decay_schedule(settings.learning_rate, steps, settings.final_rate)
+
+
+def games_at_once(chunk: int | None, rounds: int = 1) -> int:
     """How many games or examples a device holds the activations of."""
-    return chunk or (256 if on_cpu() else 32768)
+    return chunk or min(tuning().training_games, tuning().training_moves // rounds)

@@ -1,7 +1,7 @@
 """Fitting an answer network to recorded answers."""
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -12,11 +12,20 @@ from jaxtyping import Array, Int
 
 from gw_jax.data.packed import Games
 from gw_jax.data.text import PADDING, Vocabulary
+from gw_jax.devices import program, replicate
 from gw_jax.geometry import Objects
 from gw_jax.models.oracle import AnswerNetwork
-from gw_jax.models.predict import log_probs
-from gw_jax.parallel import Metrics, replicate
-from gw_jax.training.loop import Monitor, TrainState, descend, fit, games_at_once
+from gw_jax.models.predict import pair_log_probs
+from gw_jax.parallel import Metrics, mean_gradient, take
+from gw_jax.training.loop import (
+    Record,
+    Training,
+    TrainState,
+    descend,
+    dispatch,
+    games_at_once,
+    schedule,
+)
 
 _WIDTHS = (6, 9, 14)  # words that a batch is padded to, before the longest question's
 
@@ -24,9 +33,9 @@ _WIDTHS = (6, 9, 14)  # words that a batch is padded to, before the longest ques
 class Examples(NamedTuple):
     """Questions about objects, with their answers."""
 
-    tokens: Int[np.ndarray, "examples words"]
+    tokens: Int[np.ndarray | Array, "examples words"]
     objects: Objects
-    answers: Int[np.ndarray, " examples"]
+    answers: Int[np.ndarray | Array, " examples"]
 
     @classmethod
     def of(cls, games: Games, vocabulary: Vocabulary, successful_only: bool) -> "Examples":
@@ -37,88 +46,114 @@ class Examples(NamedTuple):
 
     def relabelled(self, network: AnswerNetwork, params: Any) -> "Examples":
         """The same questions with that network's answers, which is what depA learns from."""
-        predicted = log_probs(network, [params], self.tokens, self.objects)
-        return self._replace(answers=predicted.argmax(axis=1).astype(np.int32))
+        return self._replace(answers=likeliest_labels(network, params, self))
 
-    def score(self, network: AnswerNetwork, members: list[Any]) -> dict[str, float]:
-        predicted = log_probs(network, members, self.tokens, self.objects)
-        given = predicted[np.arange(len(predicted)), self.answers]
-        right = predicted.argmax(axis=1) == self.answers
-        return {"loss": -float(given.mean(dtype=np.float64)), "accuracy": float(right.mean())}
+    def score(self, network: AnswerNetwork, members: list[Any]) -> Record:
+        scores = jax.device_get(answer_scores(network, members, self))
+        return {name: float(value) for name, value in scores.items()}
+
+
+@program(static=1)
+def likeliest_labels(network: AnswerNetwork, params: Any, examples: Examples) -> Array:
+    return pair_log_probs(network, [params], examples.tokens, examples.objects).argmax(axis=1)
+
+
+@program(static=1)
+def answer_scores(network: AnswerNetwork, members: list[Any], examples: Examples) -> Metrics:
+    predicted = pair_log_probs(network, members, examples.tokens, examples.objects)
+    given = predicted[jnp.arange(len(predicted)), examples.answers]
+    return {"loss": -given.mean(), "accuracy": (predicted.argmax(1) == examples.answers).mean()}
+
+
+def width_ladder(words: int) -> tuple[int, ...]:
+    """The numbers of words that a batch may be padded to."""
+    return (*(width for width in _WIDTHS if width < words), words)
+
+
+@program()
+def width_steps(tokens: Int[Array, "examples words"]) -> Int[Array, " examples"]:
+    """For each question, the first step of the ladder that holds it."""
+    ladder = jnp.array(width_ladder(tokens.shape[1]))
+    steps = ladder.searchsorted((tokens != PADDING).sum(axis=1), method="compare_all")
+    return steps.astype(jnp.int8)
 
 
 def plan_epoch(
-    tokens: Int[np.ndarray, "examples words"], batch: int, rng: np.random.Generator
-) -> tuple[Int[np.ndarray, "batches batch"], list[int]]:
-    """Shuffled batches of questions of like length, and the words that each batch needs."""
-    ladder = np.array([*(width for width in _WIDTHS if width < tokens.shape[1]), tokens.shape[1]])
-    widths = ladder[np.searchsorted(ladder, (tokens != PADDING).sum(axis=1))]
-    order = np.resize(rng.permutation(len(tokens)), math.ceil(len(tokens) / batch) * batch)
+    widths: Int[np.ndarray, " examples"], batch: int, rng: np.random.Generator
+) -> tuple[Int[np.ndarray, "batches batch"], Int[np.ndarray, " batches"]]:
+    """Shuffled batches of questions of like width, and the greatest width in each."""
+    order = np.resize(rng.permutation(len(widths)), math.ceil(len(widths) / batch) * batch)
     batches = rng.permutation(order[np.argsort(widths[order], kind="stable")].reshape(-1, batch))
-    return batches.astype(np.int32), widths[batches].max(axis=1).tolist()
+    return batches.astype(np.int32), widths[batches].max(axis=1).astype(np.int32)
 
 
-@jax.jit(static_argnames=("network", "words", "chunk"), donate_argnames="state")
 def oracle_step(
-    state: TrainState,
-    examples: Examples,
-    batches: Int[Array, "batches batch"],
-    network: AnswerNetwork,
-    words: int,
-    chunk: int,
+    static: tuple[AnswerNetwork, int, int], state: TrainState, data: tuple
 ) -> tuple[TrainState, Metrics]:
     """One update, on the epoch's next batch."""
+    (network, steps, chunk), (examples, batches, widths) = static, data
+    place = state.step % len(batches)
 
-    def losses(params: Any, shared: tuple[Examples, Array], items: Array) -> Metrics:
+    def losses(words: int, params: Any, shared: tuple[Examples, Array], items: Array) -> Metrics:
         examples, rows = shared
-        tokens, objects, answers = jax.tree.map(lambda column: column[rows[items]], examples)
+        tokens, objects, answers = take(examples, rows[items])
         predict = jax.vmap(lambda *pair: network.apply({"params": params}, *pair, training=True))
         logits = predict(tokens[:, :words], objects)
         return {"loss": optax.softmax_cross_entropy_with_integer_labels(logits, answers)}
 
-    shared = examples, batches[state.step % len(batches)]
-    steps = network.sizes.epochs * len(batches)
-    return descend(state, losses, shared, network.sizes, steps, chunk)
+    def gradient(words: int) -> tuple[Any, Metrics]:
+        shared, batch = (examples, batches[place]), network.sizes.batch
+        return mean_gradient(partial(losses, words), state.params, shared, batch, chunk)
+
+    by_width = [partial(gradient, words) for words in width_ladder(examples.tokens.shape[1])]
+    rate = schedule(network.sizes, steps)(state.step)
+    return descend(state, jax.lax.switch(widths[place], by_width), network.sizes, rate)
 
 
-@jax.jit(static_argnums=0)
-def initial_params(network: AnswerNetwork, seed: Any, tokens: Any, thing: Objects) -> Any:
-    return network.init(jax.random.key(seed), tokens, thing)["params"]
+@program(static=1)
+def initial_oracle(network: AnswerNetwork, examples: Examples, seed: Array) -> Any:
+    return network.init(jax.random.key(seed), *take(examples, 0)[:2])["params"]
 
 
-def train_oracle(
+class Best(NamedTuple):
+    """The lowest validation loss after an epoch, and the weights that had it."""
+
+    loss: Any
+    params: Any
+
+
+@program()
+def better_of(new: Best, old: Best) -> Best:
+    return optax.tree.where(new.loss < old.loss, new, old)
+
+
+def oracle_training(
     network: AnswerNetwork,
     train: Examples,
     valid: Examples,
     *,
     seed: int = 0,
     chunk: int | None = None,
-    monitor: Monitor | None = None,
-) -> Any:
-    """The weights after the epoch with the lowest validation loss."""
-    settings, examples = network.sizes, replicate(train)
+) -> Training:
+    """The state's `extra` is the `Best` so far."""
+    settings, (train, valid) = network.sizes, replicate((train, valid))
     per_epoch = math.ceil(len(train.answers) / settings.batch)
+    steps, widths = math.ceil(settings.epochs * per_epoch), np.asarray(width_steps(train.tokens))
 
     @lru_cache(maxsize=1)
-    def plan(epoch: int) -> tuple[Array, list[int]]:
-        rng = np.random.default_rng([seed, epoch])
-        batches, widths = plan_epoch(train.tokens, settings.batch, rng)
-        return replicate(batches), widths
+    def plan(epoch: int) -> tuple[Array, Array]:
+        return replicate(plan_epoch(widths, settings.batch, np.random.default_rng([seed, epoch])))
 
-    def update(state: TrainState, step: int) -> tuple[TrainState, Metrics]:
-        epoch, place = divmod(step, per_epoch)
-        batches, widths = plan(epoch)
-        best, state = state.extra, state._replace(extra=None)
-        state, metrics = oracle_step(
-            state, examples, batches, network, widths[place], games_at_once(chunk)
-        )
-        if place == per_epoch - 1:
+    def update(state: TrainState, start: int, stop: int) -> tuple[TrainState, list[Record]]:
+        static, data = (network, steps, games_at_once(chunk)), (train, *plan(start // per_epoch))
+        state, records = dispatch(oracle_step, static, state, data, stop - start)
+        if stop % per_epoch == 0 or stop == steps:
             score = valid.score(network, [state.params])
-            metrics |= {f"valid_{name}": jnp.asarray(value) for name, value in score.items()}
-            if score["loss"] < float(best[0]):
-                best = np.float32(score["loss"]), jax.tree.map(np.array, state.params)
-        return state._replace(extra=best), metrics
+            records[-1] |= {f"valid_{name}": value for name, value in score.items()}
+            best = better_of(Best(np.float32(score["loss"]), state.params), state.extra)
+            state = state._replace(extra=best)
+        return state, records
 
-    params = initial_params(network, np.uint32(seed), train.tokens[0], train.objects.take(0))
-    state = TrainState.of(params, extra=(np.float32(np.inf), params))
-    return fit(update, state, settings.epochs * per_epoch, monitor).extra[1]
+    params = initial_oracle(network, train, np.uint32(seed))
+    state = TrainState.of(params, extra=Best(np.float32(np.inf), params))
+    return Training(update, state, steps, period=per_epoch)

@@ -4,17 +4,19 @@ A node asks the question with the most information gain summed over the games th
 That is IGE with the objects averaged out, which is all that a blind questioner can imitate.
 """
 
+from functools import partial
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
-from scipy import sparse
 
 from gw_jax.arena import scenes_at_once
 from gw_jax.belief import Belief
-from gw_jax.choice import NEVER
+from gw_jax.devices import program, replicate
 from gw_jax.experts import information_gain
-from gw_jax.parallel import map_items, replicate
+from gw_jax.parallel import map_chunks, sum_chunks, take
 from gw_jax.tables import Tables
 from gw_jax.tree import TreeExpert
 
@@ -22,101 +24,137 @@ _CLUSTERING_PASSES = 15
 _PARENT_GAMES = 2.0  # a node that few games reach leans on its parent, by this many games
 
 
-def advance_scene(size: int, tables: Tables, item: tuple) -> tuple[Array, Array, Array]:
-    """Ask each game of a scene its question (-1 for none): answers, beliefs and the next gains."""
-    index, *games = item
+class Level(NamedTuple):
+    """Where the games stand. Every level has room for the widest, so that one program serves."""
 
-    def advance(target: Array, log_weights: Array, question: Array, luck: Array) -> tuple:
+    targets: Int[Array, "scenes games"]
+    log_weights: Float[Array, "scenes games objects"]
+    node: Int[Array, "scenes games"]  # numbered within the level
+    inherited: Float[Array, "nodes questions"]  # the parent's scores; -inf for what has been asked
+
+
+def widest_level(roots: int, answers: int, depth: int, games: int) -> int:
+    """The most nodes that a level can have."""
+    return min(games, roots * answers ** (depth - 1))
+
+
+@program(static=1)
+def image_clusters(
+    count: int, features: Float[Array, "scenes features"], cluster: Int[Array, " scenes"]
+) -> tuple[Float[Array, "count features"], Int[Array, " scenes"], Int[Array, ""]]:
+    """Spherical k-means from a first guess: centres, each image's, and how many are in use.
+
+    Those in use come first.
+    """
+
+    def norms(rows: Array) -> Array:
+        return jnp.maximum(jnp.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
+
+    def improve(_: Array, last: tuple[Array, Array]) -> tuple[Array, Array]:
+        members = jax.nn.one_hot(last[1], count)
+        sums = (members / lengths).T @ features
+        centres = sums / norms(sums)
+        return centres, jnp.where(members.any(0)[None], features @ centres.T, -jnp.inf).argmax(1)
+
+    lengths, blank = norms(features), jnp.zeros((count, features.shape[1]))
+    centres, cluster = jax.lax.fori_loop(0, _CLUSTERING_PASSES, improve, (blank, cluster))
+    used = jnp.bincount(cluster, length=count) > 0
+    return centres[jnp.flatnonzero(used, size=count)], jnp.cumsum(used)[cluster] - 1, used.sum()
+
+
+@program(static=3)
+def first_level(
+    size: int, games: int, nodes: int, tables: Tables, cluster: Array, offsets: Array
+) -> Level:
+    # Evenly spaced targets cover a scene better than independent draws.
+    counts = tables.counts[:, None]
+    spread = (jnp.arange(games)[None] + offsets[:, None]) / games
+    targets = jnp.minimum((spread * counts).astype(jnp.int32), counts - 1)
+    prior = jnp.where(jnp.arange(size)[None] < counts, jnp.float32(0), -jnp.inf)
+    log_weights, node = (x[:, None].repeat(games, axis=1) for x in (prior, cluster))
+    return Level(targets, log_weights, node, jnp.zeros((nodes, tables.questions)))
+
+
+@program(static=1)
+def grow(chunk: int, tables: Tables, level: Level, seed: Array, depth: Array) -> tuple:
+    """The next level; and this one's questions and children, and how many nodes the next has."""
+    (nodes, _), (scenes, _, size) = level.inherited.shape, level.log_weights.shape
+    gains = sum_chunks(_add_gains, (tables, level), scenes, chunk)
+    visits = jnp.bincount(level.node.ravel(), length=nodes)[:, None]
+    scores = (gains + _PARENT_GAMES * level.inherited) / (visits + _PARENT_GAMES)
+    asked = scores.argmax(axis=1)
+
+    luck = jax.random.uniform(jax.random.fold_in(jax.random.key(seed), depth), level.node.shape)
+    games = jnp.arange(scenes), level.targets, level.log_weights, asked[level.node], luck
+    heard, log_weights = map_chunks(_ask, size, chunk, tables, games)
+    node, parent, children = _branch(level.node, heard, nodes, tables.model.probs.shape[1])
+    inherited = jnp.where(jax.nn.one_hot(asked, tables.questions), -jnp.inf, scores)[parent]
+    return Level(level.targets, log_weights, node, inherited), (asked, children, node.max() + 1)
+
+
+def _add_gains(total: Array | None, shared: tuple, scenes: Array, real: Array) -> Array:
+    """Add each game's information gains to its node's."""
+    tables, level = shared
+
+    def scene_gains(index: Array, log_weights: Array) -> Array:
+        model = tables.scene(index, log_weights.shape[1]).model
+        return jax.vmap(lambda each: information_gain(Belief(model, each).posterior, model))(
+            log_weights
+        )
+
+    log_weights, node = take((level.log_weights, level.node), scenes)
+    total = jnp.zeros_like(level.inherited) if total is None else total
+    node = jnp.where(real[:, None], node, len(total))
+    return total.at[node].add(jax.vmap(scene_gains)(scenes, log_weights), mode="drop")
+
+
+def _ask(size: int, tables: Tables, item: tuple) -> tuple[Array, Array]:
+    """Ask each game of a scene its question: the answers, and the beliefs after them."""
+
+    def ask(index: Array, target: Array, log_weights: Array, question: Array, luck: Array) -> tuple:
         game = tables.game(index, target, size)
         answer = game.answerer.answer(question, luck)
-        heard = Belief(game.scene.model, log_weights).update(question, answer).log_weights
-        belief = Belief(game.scene.model, jnp.where(question < 0, log_weights, heard))
-        return answer, belief.log_weights, information_gain(belief.posterior, belief.model)
+        return answer, Belief(game.scene.model, log_weights).update(question, answer).log_weights
 
-    return jax.vmap(advance)(*games)
+    return jax.vmap(partial(ask, item[0]))(*item[1:])
 
 
-def image_clusters(
-    features: Float[np.ndarray, "scenes features"], count: int, rng: np.random.Generator
-) -> tuple[Float[np.ndarray, "clusters features"], Int[np.ndarray, " scenes"]]:
-    """Spherical k-means: up to `count` centres, none of them empty, and each image's."""
-
-    def unit(rows: np.ndarray) -> np.ndarray:
-        return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
-
-    directions = unit(features)
-    cluster = rng.permutation(len(features)) % count
-    for _ in range(_CLUSTERING_PASSES):
-        centres = unit(_members(cluster) @ directions)
-        kept, cluster = np.unique((directions @ centres.T).argmax(axis=1), return_inverse=True)
-    return centres[kept], cluster
+def _branch(
+    node: Int[Array, "*games"], heard: Int[Array, "*games"], nodes: int, answers: int
+) -> tuple[Array, Array, Array]:
+    """Each game's node in the next level, each such node's parent, and each old node's children."""
+    branch = node * answers + heard
+    visits = jnp.bincount(branch.ravel(), length=nodes * answers).reshape(nodes, answers)
+    number = jnp.cumsum(visits > 0).reshape(nodes, answers) - 1
+    # An answer that no game gave follows the commonest.
+    commonest = jnp.take_along_axis(number, visits.argmax(axis=1)[:, None], axis=1)
+    parent = jnp.flatnonzero(visits, size=nodes) // answers
+    return number.ravel()[branch], parent, jnp.where(visits > 0, number, commonest)
 
 
 def plan_tree(
     tables: Tables, depth: int, targets: int = 8, roots: int = 1, seed: int = 0
 ) -> TreeExpert:
     """A tree for games of up to `depth` rounds, planned on `targets` games in each scene."""
-    rng, counts, size = np.random.default_rng(seed), np.asarray(tables.counts), tables.largest
-    _, answers, questions = tables.model.probs.shape
-    scenes, shape = np.arange(len(counts), dtype=np.int32), (len(counts), targets)
-    # Evenly spaced targets cover a scene better than independent draws.
-    spread = (np.arange(targets) + rng.random((len(counts), 1))) / targets
-    hidden = (spread * counts[:, None]).astype(np.int32)
-    prior = np.where(np.arange(size) < counts[:, None], 0, -np.inf).astype(np.float32)
-    log_weights = np.repeat(prior[:, None], targets, axis=1)
+    rng, scenes, size = np.random.default_rng(seed), len(tables.counts), tables.largest
+    answers, offsets = tables.model.probs.shape[1], rng.random(scenes)
+    centres, cluster, used = image_clusters(roots, tables.features, rng.permutation(scenes) % roots)
+    nodes = widest_level(roots, answers, depth, scenes * targets)
+    level = first_level(size, targets, nodes, tables, cluster, offsets)
 
-    centres, cluster = image_clusters(np.asarray(tables.features), roots, rng)
-    node, parent = cluster.repeat(targets), np.arange(len(centres))  # numbered within the level
-    asked, used = np.full(len(centres), -1, np.int32), np.zeros((len(centres), questions), bool)
-    scores = np.zeros(used.shape, np.float32)
-    levels: list[np.ndarray] = []
-    children: list[np.ndarray] = []
-    for level in range(depth):
-        luck = rng.random(shape, np.float32)
-        items = scenes, hidden, log_weights, asked[node].reshape(shape), luck
-        chunk, item_bytes = scenes_at_once(tables, size, targets), 4 * targets * questions
-        heard, log_weights, gains = map_items(advance_scene, size, tables, items, chunk, item_bytes)
-        if level:
-            node, parent, child = _branch(node, heard.ravel(), len(asked), answers)
-            children.append(child + sum(map(len, levels)))
-        scores = _shrunk_means(node, gains.reshape(-1, questions), scores[parent])
-        used = used[parent]
-        asked = np.where(used, NEVER, scores).argmax(axis=1).astype(np.int32)
-        used[np.arange(len(asked)), asked] = True
-        levels.append(asked)
+    chunk, width, end = scenes_at_once(tables, size, targets), int(used), 0
+    levels, children = [], []
+    for number in range(depth):
+        level, grown = grow(chunk, tables, level, np.uint32(seed), np.int32(number))
+        asked, child, next_width = jax.device_get(grown)
+        end += width
+        levels.append(asked[:width])
+        children.append(end + child[:width] * (number < depth - 1))  # the last leads to the end
+        width = int(next_width)
 
-    end = sum(map(len, levels))
-    children.append(np.full((len(asked) + 1, answers), end))
-    question, child = np.concatenate([*levels, [-1]]), np.concatenate(children)
-    # Trees of one size share their compiled code.
-    spare = (0, 2 ** end.bit_length() - len(question))
-    question, child = np.pad(question, spare, "edge"), np.pad(child, (spare, (0, 0)), "edge")
-    return replicate(
-        TreeExpert(centres, question.astype(np.int32), child.astype(np.int32), questions)
-    )
-
-
-def _branch(
-    node: Int[np.ndarray, " games"], heard: Int[np.ndarray, " games"], nodes: int, answers: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each game's node in the next level, each such node's parent, and each old node's children."""
-    branch = node * answers + heard
-    visits = np.bincount(branch, minlength=nodes * answers).reshape(nodes, answers)
-    number = np.cumsum(visits > 0).reshape(nodes, answers) - 1
-    # An answer that no game gave follows the commonest.
-    commonest = np.take_along_axis(number, visits.argmax(axis=1)[:, None], axis=1)
-    return number.ravel()[branch], np.nonzero(visits)[0], np.where(visits > 0, number, commonest)
-
-
-def _shrunk_means(
-    node: Int[np.ndarray, " games"],
-    gains: Float[np.ndarray, "games questions"],
-    inherited: Float[np.ndarray, "nodes questions"],
-) -> Float[np.ndarray, "nodes questions"]:
-    games = np.bincount(node).astype(np.float32)[:, None]
-    return (_members(node) @ gains + _PARENT_GAMES * inherited) / (games + _PARENT_GAMES)
-
-
-def _members(group: Int[np.ndarray, " items"]) -> sparse.csr_array:
-    """A matrix that sums items by group."""
-    return sparse.csr_array((np.ones(len(group), np.float32), (group, np.arange(len(group)))))
+    # The end fills all spare places, so that trees of one size share their compiled code.
+    spare = (0, 2 ** end.bit_length() - end)
+    question = np.pad(np.concatenate(levels), spare, constant_values=-1)
+    child = np.pad(np.concatenate(children), (spare, (0, 0)), constant_values=end)
+    centres = np.asarray(centres)[: int(used)]
+    return replicate(TreeExpert(centres, question, child, tables.questions, depth))

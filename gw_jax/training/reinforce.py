@@ -1,20 +1,32 @@
 """REINFORCE (Eq. 4), with a leave-one-out baseline over the games of a scene."""
 
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from gw_jax.choice import sample
 from gw_jax.config import Reinforce
+from gw_jax.devices import replicate
 from gw_jax.game import Game
-from gw_jax.parallel import Metrics, replicate
-from gw_jax.rollout import Questioner, play, successes
+from gw_jax.parallel import Metrics, mean_gradient
+from gw_jax.rollout import Questioner, roll_out, successes
 from gw_jax.tables import Tables
 from gw_jax.training.episodes import Shape, log_chance, over_targets
-from gw_jax.training.loop import Monitor, TrainState, descend, fit
+from gw_jax.training.loop import (
+    Monitor,
+    Record,
+    Training,
+    TrainState,
+    descend,
+    dispatch,
+    fit,
+    schedule,
+)
 
 
 def leave_one_out(returns: Float[Array, "games rounds"]) -> Float[Array, "games rounds"]:
@@ -23,25 +35,41 @@ def leave_one_out(returns: Float[Array, "games rounds"]) -> Float[Array, "games 
     return returns - others
 
 
-def returns_of(success: Float[Array, " rounds"], anytime: bool) -> Float[Array, " rounds"]:
+def returns_of(
+    success: Float[Array, " length"], rounds: Int[Array, ""] | int, anytime: bool
+) -> Float[Array, " length"]:
     """The reward that each move can still affect: the last success, or the mean over rounds."""
+    played = jnp.arange(len(success)) < rounds
     if anytime:
-        return jnp.cumsum(success[::-1])[::-1] / len(success)
-    return jnp.full_like(success, success[-1])
+        return jnp.cumsum((played * success)[::-1])[::-1] / rounds
+    return played * success[rounds - 1]
+
+
+def _chance_and_entropy(logits: Array, question: Array, turn: Array | int) -> tuple[Array, Array]:
+    log_probs = jax.nn.log_softmax(logits)
+    return log_chance(logits, question), -(jnp.exp(log_probs) * log_probs).sum()
 
 
 def scene_loss(
-    policy: Questioner, tables: Tables, key: Array, settings: Reinforce, shape: Shape
+    policy: Questioner,
+    tables: Tables,
+    key: Array,
+    rounds: Int[Array, ""] | int,
+    settings: Reinforce,
+    shape: Shape,
 ) -> Metrics:
-    """A loss over one scene's games whose gradient estimates that of -J (Eq. 4)."""
+    """A loss over one scene's games whose gradient estimates that of -J (Eq. 4).
+
+    The games are padded to `shape.rounds`, and only their first `rounds` count.
+    """
 
     def episode(game: Game, key: Array) -> tuple[Array, ...]:
-        dialogue = play(policy, game, key, shape.rounds, sample, settings.unroll)
-        success = successes(game, dialogue)
-        log_probs = jax.nn.log_softmax(dialogue.logits)
-        entropy = -(jnp.exp(log_probs) * log_probs).sum(axis=1).mean()
-        chances = log_chance(dialogue.logits, dialogue.questions)
-        return chances, returns_of(success, settings.anytime), success[-1], entropy
+        *said, (chances, entropies) = roll_out(
+            policy, game, key, shape.rounds, sample, settings.unroll, _chance_and_entropy
+        )
+        success = successes(game, *said)
+        entropy = entropies.sum(where=jnp.arange(shape.rounds) < rounds) / rounds
+        return chances, returns_of(success, rounds, settings.anytime), success[rounds - 1], entropy
 
     chances, returns, won, entropy = over_targets(
         episode, tables, key, settings.targets, shape.size
@@ -51,19 +79,42 @@ def scene_loss(
     return {"loss": loss, "success": won.mean(), "entropy": entropy.mean()}
 
 
-@jax.jit(static_argnames=("settings", "shape"), donate_argnames="state")
 def reinforce_step(
-    state: TrainState, tables: Tables, seed: Array, settings: Reinforce, shape: Shape
+    static: tuple[Reinforce, Shape], state: TrainState, data: tuple
 ) -> tuple[TrainState, Metrics]:
-    """Play a batch of games and improve the policy, without leaving the devices."""
+    """Play a batch of games and improve the policy."""
+    (settings, shape), (tables, seed, rounds, steps) = static, data
     key = jax.random.fold_in(jax.random.key(seed), state.step)
 
-    def losses(policy: Questioner, shared: tuple[Tables, Array], items: Array) -> Metrics:
-        tables, key = shared
+    def losses(policy: Questioner, shared: tuple, items: Array) -> Metrics:
+        tables, key, rounds = shared
         keys = jax.vmap(partial(jax.random.fold_in, key))(items)
-        return jax.vmap(lambda key: scene_loss(policy, tables, key, settings, shape))(keys)
+        return jax.vmap(lambda key: scene_loss(policy, tables, key, rounds, settings, shape))(keys)
 
-    return descend(state, losses, (tables, key), settings, settings.steps, shape.chunk)
+    shared = tables, key, rounds
+    gradient = mean_gradient(losses, state.params, shared, settings.batch, shape.chunk)
+    return descend(state, gradient, settings, schedule(settings, 1)(state.step / steps))
+
+
+def reinforce_training(
+    policy: Questioner,
+    tables: Tables,
+    rounds: int,
+    settings: Reinforce,
+    *,
+    seed: int = 0,
+    chunk: int | None = None,
+    padded_to: int | None = None,
+) -> Training:
+    """Games that are `padded_to` one length share a program, whatever their rounds and steps."""
+    shape = Shape.of(tables, max(rounds, padded_to or 0), settings.targets, chunk)
+    static = replace(settings, steps=0), shape
+    data = replicate((tables, np.uint32(seed), np.int32(rounds), np.int32(settings.steps)))
+
+    def update(state: TrainState, start: int, stop: int) -> tuple[TrainState, list[Record]]:
+        return dispatch(reinforce_step, static, state, data, stop - start)
+
+    return Training(update, TrainState.of(policy), settings.steps)
 
 
 def train_reinforce(
@@ -72,15 +123,8 @@ def train_reinforce(
     rounds: int,
     settings: Reinforce,
     *,
-    seed: int = 0,
-    chunk: int | None = None,
     monitor: Monitor | None = None,
+    **options: Any,
 ) -> Questioner:
     """Improve a questioner, whose leaves are its weights, at games of `rounds` rounds."""
-    shape = Shape.of(tables, rounds, settings.targets, chunk)
-    seed_array = replicate(np.uint32(seed))
-
-    def update(state: TrainState, step: int) -> tuple[TrainState, Metrics]:
-        return reinforce_step(state, tables, seed_array, settings, shape)
-
-    return fit(update, TrainState.of(policy), settings.steps, monitor).params
+    return fit(reinforce_training(policy, tables, rounds, settings, **options), monitor).params

@@ -9,7 +9,9 @@ import gw_jax as gw
 from gw_jax.config import Dagger, Reinforce
 from gw_jax.models.policy import BlindNetwork, Policy
 from gw_jax.training.dagger import train_dagger
+from gw_jax.training.planning import plan_tree
 from gw_jax.training.reinforce import train_reinforce
+from gw_jax.tuning import ACCELERATOR, tuned
 
 out, devices, *cluster = sys.argv[1:]
 gw.configure(int(devices), *cluster[:1], *map(int, cluster[1:]))
@@ -26,4 +28,6 @@ imitation = Dagger(batch=7, rounds=2, iterations=2, scenes=7, steps=1, unroll=Fa
 policy = train_dagger(policy, expert, tables, imitation, chunk=16)
 policy = train_reinforce(policy, tables, 2, Reinforce(batch=7, steps=2, unroll=False), chunk=16)
 weights = {jax.tree_util.keystr(path): leaf for path, leaf in jax.tree.leaves_with_path(policy)}
-np.savez(out, entropy=tables.model.entropy, **played._asdict(), **weights)
+with tuned(ACCELERATOR):  # tables are then gathered on the devices
+    tree = plan_tree(gw.Tables.of(probs, counts, features=tables.features), 2, roots=2)
+np.savez(out, tree=tree.question, entropy=tables.model.entropy, **played._asdict(), **weights)

@@ -11,6 +11,7 @@ from gw_jax.choice import scripted
 from gw_jax.experts import mixture_of_experts
 from gw_jax.models.policy import BlindNetwork, Policy
 from gw_jax.questioners import Uniform
+from gw_jax.tuning import ACCELERATOR, CPU, tuned
 
 IGE, TPE = gw.InformationGainExpert(), gw.TargetPosteriorExpert()
 KEY = jax.random.key(0)
@@ -31,7 +32,7 @@ def test_ige_halves_the_candidates_with_every_answer():
     np.testing.assert_allclose(played.success, np.tile([1 / 8, 1 / 4, 1 / 2, 1], (16, 1)))
 
 
-def test_games_match_a_plain_numpy_player(random_tables):
+def test_games_match_a_plain_numpy_player(random_tables, each_tuning):
     counts = [3, 7, 1, 25]
     tables = random_tables(counts)
     played = gw.play_games(IGE, tables, *every_game(counts), 2)
@@ -65,7 +66,7 @@ def test_reordering_objects_changes_nothing(random_tables, questioner):
     jax.tree.map(np.testing.assert_array_equal, before, after)
 
 
-def test_size_groups_and_shared_scenes_change_nothing(random_tables, monkeypatch):
+def test_size_groups_and_shared_scenes_change_nothing(random_tables, monkeypatch, each_tuning):
     counts = np.array([3, 6, 9, 14, 30, 4, 5])
     tables = random_tables(counts.tolist())
     scenes, targets = np.arange(7), np.random.default_rng(0).integers(counts[:, None], size=(7, 3))
@@ -73,6 +74,23 @@ def test_size_groups_and_shared_scenes_change_nothing(random_tables, monkeypatch
     monkeypatch.setattr(arena, "_GROUPS_FROM", 0)
     grouped = gw.play_games(IGE, tables, scenes, targets, 2)
     jax.tree.map(lambda a, b: np.testing.assert_array_equal(a, b.reshape(21, 2)), flat, grouped)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_games_side_by_side_keep_to_a_scene_and_none_is_lost(seed):
+    scenes = np.random.default_rng(seed).geometric(0.1, size=10 + 40 * seed)
+    rows = arena.side_by_side(scenes, most=4)
+    assert set(rows.ravel()) == set(range(len(scenes))) and rows.size < 2.5 * len(scenes)
+    assert (scenes[rows] == scenes[rows[:, :1]]).all() and rows.shape[1] <= 4
+
+
+def test_a_game_draws_the_same_beside_any_others(random_tables):
+    tables, scenes = random_tables([5, 3, 4]), np.array([2, 0, 0, 1, 0, 0, 2, 0])
+    with tuned(CPU):
+        alone = gw.play_games(IGE, tables, scenes, np.arange(8) % 3, 3, choose=gw.sample)
+    with tuned(ACCELERATOR):
+        shared = gw.play_games(IGE, tables, scenes, np.arange(8) % 3, 3, choose=gw.sample)
+    jax.tree.map(np.testing.assert_array_equal, alone, shared)
 
 
 def test_the_blind_policy_cannot_depend_on_the_target_or_the_objects(random_tables):

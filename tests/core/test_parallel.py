@@ -29,9 +29,9 @@ def scaled(offset, factor, item):
 
 
 @pytest.mark.parametrize(("count", "item_bytes"), [(1, 1), (11, 1), (11, 2**25), (3, 2**30)])
-def test_each_item_is_mapped_once_and_in_order(count, item_bytes):
+def test_each_item_is_mapped_once_and_in_order(count, item_bytes, each_tuning):
     items = np.arange(count, dtype=np.int32)
-    mapped = parallel.map_items(scaled, 1, np.int32(3), items, 2, item_bytes)
+    mapped = parallel.tabulate(scaled, 1, np.int32(3), items, 2, item_bytes)
     np.testing.assert_array_equal(mapped, 3 * items + 1)
 
 

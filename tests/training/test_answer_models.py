@@ -6,12 +6,14 @@ import pytest
 from scipy.special import softmax
 
 from gw_jax.geometry import Objects
+from gw_jax.models.embedding import look_up
 from gw_jax.models.lstm import lstm_update
 from gw_jax.models.predict import log_probs
 from gw_jax.training.calibration import likeliest_calibration
-from gw_jax.training.oracle import plan_epoch
+from gw_jax.training.oracle import plan_epoch, width_ladder, width_steps
 
 
+@jax.default_matmul_precision("highest")
 def test_the_lstm_is_flaxs_with_a_forget_bias_of_one():
     cell, hidden, x = jax.random.normal(jax.random.key(0), (3, 4))
     reference = nn.LSTMCell(4)
@@ -22,10 +24,21 @@ def test_the_lstm_is_flaxs_with_a_forget_bias_of_one():
     np.testing.assert_allclose(lstm_update(jnp.concatenate(gates), cell), expected, atol=1e-6)
 
 
+@jax.default_matmul_precision("highest")
+def test_rows_that_are_looked_up_twice_get_both_gradients(each_tuning):
+    table, weights = jax.random.normal(jax.random.key(0), (2, 5, 3))
+    rows, expected = jnp.array([4, 1, 4, 4, 0]), np.zeros((5, 3))
+    np.add.at(expected, np.asarray(rows), np.asarray(weights))
+    found, pull = jax.vjp(lambda t: jax.vmap(lambda row: look_up(t, row, "float32"))(rows), table)
+    np.testing.assert_array_equal(found, table[rows])
+    np.testing.assert_allclose(pull(weights)[0], expected, atol=1e-6)
+
+
 def test_an_epoch_covers_every_example_and_cuts_no_word():
     lengths = np.random.default_rng(0).integers(1, 21, size=103)
     tokens = (np.arange(20) < lengths[:, None]).astype(np.int32)
-    batches, widths = plan_epoch(tokens, 10, np.random.default_rng(0))
+    batches, steps = plan_epoch(np.asarray(width_steps(tokens)), 10, np.random.default_rng(0))
+    widths = np.array(width_ladder(20))[steps]
     assert set(batches.ravel()) == set(range(103))
     assert (lengths[batches].max(axis=1) <= widths).all() and min(widths) < 20
 
@@ -34,13 +47,14 @@ def test_an_epoch_covers_every_example_and_cuts_no_word():
 def test_a_table_holds_what_the_network_says_of_each_pair(tiny_run, setting):
     bank, objects = tiny_run.bank("paper"), Objects.of(tiny_run.split().games.scenes)
     network, params = tiny_run.answer_network(setting), tiny_run.stage(f"oracle-{setting}")
-    table = tiny_run.predictor(setting, bank).model(objects).probs
+    table = np.asarray(tiny_run.predictor(setting, bank).model(objects).probs)
     rows, columns = np.arange(40) * 3, np.arange(40) % len(bank)
     tokens = np.pad(tiny_run.vocabulary.encode(bank)[columns], ((0, 0), (0, 3)))
     pairs = log_probs(network, [params], tokens, objects.take(rows))
     np.testing.assert_allclose(table[rows, :, columns], np.exp(pairs), atol=1e-5)
     thing = jax.tree.map(jnp.asarray, objects.take(0))
-    padded = network.apply({"params": params}, jnp.asarray(tokens[0]), thing, training=True)
+    with jax.default_matmul_precision("highest"):  # as training is not
+        padded = network.apply({"params": params}, jnp.asarray(tokens[0]), thing, training=True)
     np.testing.assert_allclose(jax.nn.log_softmax(padded), pairs[0], atol=1e-5)
 
 

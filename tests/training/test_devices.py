@@ -1,109 +1,154 @@
-"""Each compiled step can run on an accelerator, and needs nothing from the host."""
+"""A whole run with the accelerator's choices: its results, its programs, and what crosses."""
 
+import re
+from collections import Counter
+from typing import NamedTuple
+
+import hlo_cost
 import jax
 import numpy as np
+import programs
 import pytest
 
 import gw_jax as gw
-from gw_jax import arena, parallel
-from gw_jax.choice import greedy
-from gw_jax.config import Dagger, Oracle, Reinforce, Student
-from gw_jax.experts import mixture_of_experts
-from gw_jax.geometry import Objects
-from gw_jax.models import predict
-from gw_jax.models.oracle import OracleNetwork, PeopleNetwork, StudentNetwork
-from gw_jax.models.policy import BlindNetwork, Policy
-from gw_jax.models.sighted import SightedNetwork
-from gw_jax.training import calibration, dagger, oracle, planning, reinforce
-from gw_jax.training.episodes import Shape
-from gw_jax.training.loop import TrainState
+from gw_jax import devices
+from gw_jax.data.corpus import load_corpus
+from gw_jax.presets import changed
+from gw_jax.tuning import ACCELERATOR, tuned
 
-SEED, SHAPE = np.uint32(0), Shape(rounds=2, size=4, chunk=2)
-ROWS = np.zeros(8, np.int32)
-OBJECTS = Objects(ROWS, np.ones((8, 8), np.float32), np.zeros((8, 6, 2), np.int32))
-TOKENS = np.ones((8, 3), np.int32)
+EACH_KIND_OF_STAGE = {
+    "paper": {"settings": ["trueA"], "questioners": ["tpe", "policy"], "mixture_ablation": False},
+    "improved": {"settings": ["depA"], "questioners": ["aqm", "tree", "sighted"]},
+}
+
+
+class Watched(NamedTuple):
+    run: gw.Run
+    programs: list  # (name, whether it trains, its trace)
+    uploads: Counter  # of shapes
+    downloads: Counter
 
 
 @pytest.fixture(scope="module")
-def steps(random_tables):
-    """Each jitted function, with its static arguments and its arrays."""
-    tables, key = random_tables([4, 4]), jax.random.key(0)
-    blind, sighted = (
-        Policy.untrained(network, tables, key)
-        for network in (BlindNetwork(12, 8), SightedNetwork(12, 8))
+def watched(tiny_config, tmp_path_factory):
+    traces, uploads, downloads = {}, Counter(), Counter()
+    array = type(devices.place(0))
+    call, place, download = devices.Program.__call__, devices.place, array.__array__
+
+    def spied_call(program, *args):
+        args = *args[: program.static], *devices.replicate(args[program.static :])
+        trace = program.trace(*args)
+        traces[id(trace.jaxpr)] = programs.name_of(program, *args), program.training, trace
+        return call(program, *args)
+
+    def spied_place(value):
+        if (placed := place(value)) is not value:
+            uploads[placed.shape] += 1
+        return placed
+
+    def spied_download(value, *args, **options):
+        downloads[value.shape] += 1
+        return download(value, *args, **options)
+
+    with pytest.MonkeyPatch.context() as patch, tuned(ACCELERATOR):
+        patch.setattr(devices.Program, "__call__", spied_call)
+        patch.setattr(devices, "place", spied_place)
+        patch.setattr(array, "__array__", spied_download)
+        run = gw.reproduce(changed(tiny_config, EACH_KIND_OF_STAGE), tmp_path_factory.mktemp("run"))
+    return Watched(run, list(traces.values()), uploads, downloads)
+
+
+@pytest.fixture(scope="module")
+def lowered(watched):
+    return [
+        (name, training, trace.lower(lowering_platforms=("cuda", "tpu")).as_text())
+        for name, training, trace in watched.programs
+    ]
+
+
+def test_it_learns_and_scores_as_with_the_cpus_choices(watched, tiny_run):
+    # `tiny_run` scores an ensemble as people, and this run has none.
+    for name in watched.run.manifest.stages.keys() - {"oracle-scores-test-people"}:
+        pairs = zip(*(jax.tree.leaves(r.stage(name)) for r in (watched.run, tiny_run)), strict=True)
+        for ours, theirs in pairs:
+            np.testing.assert_allclose(ours, theirs, atol=1e-3, err_msg=name)
+
+
+def test_no_table_crosses_and_the_features_go_up_once(watched, world):
+    train, bank = load_corpus(world).train, len(watched.run.bank("paper"))
+    scenes, objects = len(train.games.scenes), len(train.games.scenes.categories)
+    assert watched.uploads[train.features.shape] == 1
+    assert watched.downloads[(ACCELERATOR.updates,)]  # metrics do, so downloads are being seen
+    assert not [shape for shape in watched.downloads if len(shape) > 1 and shape[0] == scenes]
+    for shape in watched.uploads | watched.downloads:
+        assert not (shape[:1] == (objects,) and shape[-1] == bank), shape
+
+
+def test_three_lengths_of_game_share_a_program(watched):
+    names = [name for name, *_ in watched.programs]
+    assert names.count("reinforce_step") == 2  # the blind policy's, and the sighted one's
+
+
+def test_every_program_lowers_for_cuda_and_tpu_and_never_calls_the_host(lowered):
+    assert not [name for name, _, text in lowered if re.search("callback|infeed|outfeed", text)]
+
+
+def products(text):
+    return [line for line in text.splitlines() if "stablehlo.dot_general" in line]
+
+
+def test_only_training_leaves_a_products_precision_to_the_device(lowered):
+    exact = {name for name, training, text in lowered if products(text) and not training}
+    assert {"_answer_row", "_model_row", "answer_scores", "play_scene", "image_clusters"} <= exact
+    for name, training, text in lowered:
+        assert training or all("[HIGHEST, HIGHEST]" in line for line in products(text)), name
+
+
+@pytest.mark.parametrize("name", ["ige", "tree", "sighted"])
+def test_beliefs_and_their_scores_are_exact_in_any_program(tiny_run, name):
+    """They also run within training, and within a user's own `jit`."""
+    game = tiny_run.tables("improved", tiny_run.split()).game(0, 0, size=50)
+    play = jax.jit(gw.play, static_argnums=3)
+    found = products(
+        play.lower(tiny_run.questioner("improved", name), game, jax.random.key(0), 2).as_text()
     )
-    sizes = Oracle(batch=4, embedding=4, lstm=4, category=4, hidden=4)
-    examples, pairs = oracle.Examples(TOKENS, OBJECTS, ROWS), np.zeros((8, 2), np.int32)
-    lessons = np.zeros((4, 8, 2), np.int32)
-    student = StudentNetwork(12, 8)
-    student_params = student.init(key, None, OBJECTS.take(0), method="logits")["params"]
-
-    def mapped(function, static, shared, items):
-        fixed = {"function": function, "static": static, "chunk": 2}
-        return parallel.map_slab, fixed, {"shared": shared, "items": items}
-
-    def policy_step(step, settings, policy, extra=None):
-        arrays = {"state": TrainState.of(policy, extra), "tables": tables, "seed": SEED}
-        return step, {"settings": settings, "shape": SHAPE}, arrays
-
-    found = {
-        "reinforce": policy_step(reinforce.reinforce_step, Reinforce(batch=8), blind),
-        "sighted": policy_step(reinforce.reinforce_step, Reinforce(batch=2), sighted),
-        "dagger": policy_step(
-            dagger.dagger_step, Dagger(batch=2, scenes=4), blind, dagger.Lessons(lessons, lessons)
-        ),
-        "student": (
-            calibration.student_step,
-            {"network": student, "settings": Student(batch=4), "chunk": 4},
-            {"state": TrainState.of(student_params), "data": (OBJECTS, tables.answerer, SEED)},
-        ),
-        "collect": mapped(
-            dagger.collect_scene,
-            (2, SHAPE),
-            (blind, mixture_of_experts(2), tables, SEED, 0.5),
-            ROWS,
-        ),
-        "play": mapped(
-            arena.play_scene,
-            arena.Rules(2, 4, greedy),
-            (gw.NoRepeats(planning.plan_tree(tables, 2)), tables, None, SEED),
-            (ROWS, pairs, pairs),
-        ),
-    }
-    for name, kind in ("oracle", OracleNetwork), ("people", PeopleNetwork):
-        network = kind(5, sizes)
-        params = oracle.initial_params(network, SEED, TOKENS[0], OBJECTS.take(0))
-        arrays = {
-            "state": TrainState.of(params),
-            "examples": examples,
-            "batches": ROWS.reshape(2, 4),
-        }
-        found[name] = oracle.oracle_step, {"network": network, "words": 3, "chunk": 4}, arrays
-        shared = (
-            [params],
-            predict.Predictor.of(network, [params], TOKENS).encoded,
-            predict.Calibration(),
-        )
-        found[f"{name} table"] = mapped(predict._model_row, network, shared, OBJECTS)
-    return found
+    assert found and all("[HIGHEST, HIGHEST]" in line for line in found)
 
 
-TRAINING = ["reinforce", "sighted", "dagger", "student", "oracle", "people"]
+def collisions(text):
+    """Scatters that may add floats into one place, which a GPU does in any order."""
+    scatters = re.findall(r'"stablehlo.scatter".*?\}\) :', text, re.DOTALL)
+    adding = [scatter for scatter in scatters if re.search(r"stablehlo.add.*f32", scatter)]
+    return [s for s in adding if not re.search("input_batching_dims|unique_indices = true", s)]
 
 
-@pytest.mark.parametrize("name", [*TRAINING, "collect", "play", "oracle table", "people table"])
-def test_it_lowers_for_cuda_and_tpu(steps, name):
-    function, static, arrays = steps[name]
-    call = jax.jit(lambda arrays: function(**static, **arrays))
-    module = jax.export.export(call, platforms=["cuda", "tpu"])(arrays).mlir_module()
-    assert "stablehlo.dot_general" in module or name == "play"
-    assert not any(word in module for word in ("callback", "infeed", "outfeed"))
+def test_no_gradient_collides(lowered):
+    assert {name for name, _, text in lowered if collisions(text)} == {"grow"}  # the tree's sums
 
 
-@pytest.mark.parametrize("name", TRAINING)
-def test_a_training_step_makes_no_host_transfer(steps, name):
-    function, static, arrays = steps[name]
-    arrays = parallel.replicate(arrays) | {"state": TrainState.of(*arrays["state"][1::2])}
-    with jax.transfer_guard("disallow"):
-        state, metrics = function(**static, **arrays)
-    assert state.step == 1 and np.isfinite(metrics["loss"])
+def test_the_h100_script_compiles_every_program_that_a_run_does(watched):
+    config = changed(watched.run.config, {"rounds": 1, "paper": {"dagger": {"rounds": 1}}})
+    traced = [programs.traced(job, devices.mesh()) for job in programs.jobs(config).values()]
+    assert {name for name, *_ in watched.programs} <= {name for job in traced for name, _ in job}
+
+
+def test_traffic_counts_loops_switches_and_gathers():
+    hlo = """
+%pick (a: f32[100], b: s32[2]) -> f32[2] {
+  ROOT %g = f32[2]{0} gather(%a, %b), slice_sizes={1}
+}
+%body (t: (f32[100], s32[2])) -> f32[2] {
+  %table = f32[100]{0} get-tuple-element(%t), index=0
+  %rows = s32[2]{0} get-tuple-element(%t), index=1
+  ROOT %f = f32[2]{0} fusion(%table, %rows), kind=kLoop, calls=%pick
+}
+%other (x: bf16[10,5]) -> bf16[10,5] {
+  %x = bf16[10,5]{1,0} parameter(0)
+  ROOT %c = bf16[10,5]{0,1} copy(%x)
+}
+ENTRY %main (t: (f32[100], s32[2])) -> f32[2] {
+  %w = (f32[2]{0}, pred[]) while(%t), body=%body, backend_config={"known_trip_count":{"n":"3"}}
+  ROOT %s = f32[2]{0} conditional(%i, %t, %x), branch_computations={%body, %other}
+}
+"""
+    assert hlo_cost.cost(hlo) == (3 + 1, 3 * (8 + 8 + 8) + 2 * 100)

@@ -1,5 +1,6 @@
 import itertools
 from dataclasses import replace
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +11,7 @@ from flax import struct
 import gw_jax as gw
 from gw_jax.config import Dagger, Reinforce
 from gw_jax.models.policy import BlindNetwork, Policy
-from gw_jax.models.sighted import SightedNetwork
+from gw_jax.models.sighted import SightedNetwork, question_scores
 from gw_jax.training.dagger import train_dagger
 from gw_jax.training.episodes import Shape
 from gw_jax.training.reinforce import scene_loss, train_reinforce
@@ -35,8 +36,8 @@ class Lookup:
         return 1 + 3 * question + answer
 
 
-@pytest.mark.parametrize("anytime", [False, True])
-def test_reinforce_estimates_the_enumerated_gradient(random_tables, anytime):
+@pytest.mark.parametrize(("anytime", "padded_to"), [(False, 2), (True, 2), (False, 3), (True, 3)])
+def test_reinforce_estimates_the_enumerated_gradient(random_tables, anytime, padded_to):
     tables = random_tables([4], questions=3, seed=3)
     probs = np.asarray(tables.model.probs, np.float64)
 
@@ -52,8 +53,9 @@ def test_reinforce_estimates_the_enumerated_gradient(random_tables, anytime):
         return total
 
     def loss(table):
+        shape = Shape(padded_to, 4, 1)
         settings = Reinforce(targets=4, entropy=0.0, anytime=anytime)
-        one = lambda key: scene_loss(Lookup(table), tables, key, settings, Shape(2, 4, 1))  # noqa: E731
+        one = partial(scene_loss, Lookup(table), tables, rounds=2, settings=settings, shape=shape)
         return jax.vmap(one)(jax.random.split(KEY, 100_000))["loss"].mean()
 
     table = jax.random.normal(KEY, (10, 3))
@@ -106,15 +108,24 @@ def test_the_sighted_policy_starts_as_ige(random_tables):
     )
 
 
+def test_the_hit_score_holds_once_the_belief_is_sharp(random_tables):
+    model = random_tables([6]).scene(0, 6).model
+    belief = np.array([0.995, 0.004, 0.001, 0, 0, 0])
+    joint = belief[:, None, None] * np.asarray(model.probs, np.float64)
+    hit = (joint**2 / joint.sum(axis=0)).sum(axis=(0, 1)) - belief @ belief
+    scores = question_scores(jnp.asarray(belief, jnp.float32), model)
+    np.testing.assert_allclose(scores[1], hit / (hit.max() + 1e-4), atol=1e-3)
+
+
 class Recorder:
     def begin(self, state, steps):
         self.buffers = []
         return state
 
-    def impatient(self):
-        return False
+    def record(self, step, metrics):
+        pass
 
-    def report(self, step, state, metrics):
+    def pause(self, step, state):
         self.buffers.append(jax.tree.map(np.array, state.extra))
 
 
@@ -122,7 +133,7 @@ def test_dagger_keeps_every_iteration_and_hands_over_to_the_learner(tables):
     policy, recorder = Policy.untrained(BlindNetwork(12, 16), tables, KEY), Recorder()
     settings = replace(DAGGER, iterations=2, steps=10, expert_decay=0.0, learning_rate=1e-9)
     train_dagger(policy, gw.InformationGainExpert(), tables, settings, monitor=recorder)
-    first, second = recorder.buffers
+    first, *_, second = recorder.buffers
     np.testing.assert_array_equal(second.labels[:16], first.labels[:16])
     np.testing.assert_array_equal(second.questions[:16], second.labels[:16])
     assert (second.questions[16:] == second.labels[16:]).mean() < 0.3

@@ -1,0 +1,83 @@
+"""Every choice that depends on the backend. None changes a result by more than rounding.
+
+The CPU's were timed. The accelerator's were chosen from programs compiled for an H100.
+"""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+import jax
+
+
+@dataclass(frozen=True)
+class Tuning:
+    # How much a device takes at once. A CPU wants it in cache; an accelerator wants few launches.
+    training_games: int  # or examples
+    training_moves: int  # games times rounds, so that longer games need no more memory
+    scene_bytes: int  # of table rows, in play
+    blind_scene_bytes: int  # a blind questioner's matrix products want more rows than that
+    hidden_values: int  # of an oracle that fills a table
+    rows: int  # of any other map
+    updates: int  # in one dispatch, at most
+
+    # What is padded. Each step of a ladder is one more program, and less wasted work.
+    scene_sizes: tuple[int, ...]  # doubling after the last
+    game_lengths: tuple[int, ...]  # of progressive REINFORCE
+    games_per_scene: int  # that play side by side, on one reading of the scene's rows
+
+    # Which form an operation takes.
+    unrolled_objects: int  # expectations over up to this many go term by term
+    stops_early: bool  # the tree's descent; a GPU asks the host whether such a loop goes on
+    one_hot_rows: int  # embeddings with up to this many rows get their gradient from a product
+    shared_memory: bool  # all devices read one copy of a table, in the host's memory
+
+
+CPU = Tuning(
+    training_games=256,
+    training_moves=10_240,
+    scene_bytes=3 * 2**19,
+    blind_scene_bytes=3 * 2**23,
+    hidden_values=2**18,
+    rows=256,
+    updates=10,
+    scene_sizes=(5, 8, 12, 20),
+    game_lengths=(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 15, 25, 40, 65),
+    games_per_scene=1,
+    unrolled_objects=24,
+    stops_early=True,
+    one_hot_rows=0,
+    shared_memory=True,
+)
+ACCELERATOR = Tuning(
+    training_games=32_768,
+    training_moves=327_680,
+    scene_bytes=2**31,
+    blind_scene_bytes=2**31,
+    hidden_values=2**28,
+    rows=16_384,
+    updates=500,
+    scene_sizes=(5, 10, 20),
+    game_lengths=(5, 10, 30),
+    games_per_scene=8,
+    unrolled_objects=40,
+    stops_early=False,
+    one_hot_rows=16_384,
+    shared_memory=False,
+)
+TUNINGS = {"cpu": CPU, "accelerator": ACCELERATOR}
+
+_chosen = jax.make_user_context(None)  # jit's caches are keyed by it
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def tuning() -> Tuning:
+    """The choices in force: the backend's own, unless `tuned` says otherwise."""
+    return _chosen.value or (CPU if on_cpu() else ACCELERATOR)
+
+
+def tuned(choices: Tuning) -> AbstractContextManager:
+    """Within this context, use those choices on any backend."""
+    return _chosen(choices)

@@ -1,0 +1,113 @@
+"""Many updates to a dispatch, and many lengths of game to a program."""
+
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+
+from gw_jax.config import Reinforce
+from gw_jax.devices import replicate
+from gw_jax.experiment.policy_stages import shared_length
+from gw_jax.models.policy import BlindNetwork, Policy
+from gw_jax.training import loop, reinforce
+from gw_jax.training.episodes import Shape
+from gw_jax.tuning import ACCELERATOR, tuned
+
+SETTINGS = Reinforce(batch=4, steps=25, learning_rate=0.01, unroll=False)
+
+
+@pytest.fixture(autouse=True)
+def accelerator():
+    with tuned(ACCELERATOR):
+        yield
+
+
+@pytest.fixture
+def tables(random_tables):
+    return random_tables([4, 6])
+
+
+@pytest.fixture
+def policy(tables):
+    return Policy.untrained(BlindNetwork(12, 8), tables, jax.random.key(0))
+
+
+class Watcher:
+    def __init__(self, saved=None):
+        self.saved, self.records, self.states = saved, {}, {}
+
+    def begin(self, state, steps):
+        return self.saved or state
+
+    def record(self, step, metrics):
+        self.records[step] = metrics
+
+    def pause(self, step, state):
+        self.states[step] = jax.tree.map(np.array, state)
+
+
+def test_any_grouping_and_any_resumption_give_the_same_weights(policy, tables, monkeypatch):
+    def watched(seconds, saved=None):
+        monkeypatch.setattr(loop, "_DISPATCH_SECONDS", seconds)
+        reinforce.train_reinforce(policy, tables, 3, SETTINGS, monitor=(watcher := Watcher(saved)))
+        return watcher
+
+    singly, together = watched(0), watched(1e9)
+    resumed = watched(1e9, singly.states[13])
+    assert list(singly.states) == list(range(1, 26))
+    assert list(together.states) == [1, 25] and list(resumed.states) == [14, 25]
+    assert singly.records == together.records and list(singly.records) == [10, 20, 25]
+    for other in together, resumed:
+        jax.tree.map(np.testing.assert_array_equal, singly.states[25], other.states[25])
+
+
+@pytest.mark.parametrize(("step_seconds", "group"), [(0.01, 50), (0.2, 2), (3.0, 1)])
+def test_a_dispatch_is_kept_to_half_a_second(monkeypatch, step_seconds, group):
+    now, spans = [0.0], []
+
+    def update(state, start, stop):
+        now[0] += step_seconds * (stop - start) * 0.999
+        spans.append((start, stop))
+        return state, [{"loss": 0.0}] * (stop - start)
+
+    monkeypatch.setattr(loop.time, "perf_counter", lambda: now[0])
+    loop.fit(loop.Training(update, loop.TrainState(0, None, None), steps=300, period=120))
+    assert max(stop - start for start, stop in spans) == group
+    assert {120, 240, 300} <= {stop for _, stop in spans}
+
+
+def test_padding_the_games_changes_no_weight(policy, tables):
+    settings = replace(SETTINGS, steps=3)
+    exact, padded = (
+        reinforce.train_reinforce(policy, tables, 2, settings, padded_to=n) for n in (2, 3)
+    )
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), exact, padded)
+    assert not np.allclose(exact.params["turns"], policy.params["turns"], atol=1e-3)
+
+
+def test_progressive_training_needs_few_programs():
+    assert {shared_length(rounds, 10) for rounds in range(1, 11)} == {5, 10}
+    assert {shared_length(rounds, 100) for rounds in range(1, 101)} == {5, 10, 30, 100}
+    assert all(shared_length(rounds, 40) >= rounds for rounds in range(1, 41))
+
+
+def arguments(policy, tables, rounds):
+    """Those of a dispatch of five updates."""
+    static = replace(SETTINGS, steps=0, unroll=rounds > 3), Shape.of(tables, rounds, 8, None)
+    data = tables, np.uint32(0), np.int32(rounds), np.int32(25)
+    arrays = replicate((loop.TrainState.of(policy), data, np.int32(5)))
+    return reinforce.reinforce_step, static, *arrays
+
+
+def test_longer_games_need_no_more_code_and_hold_no_more_moves(policy, tables):
+    short, long = (loop.updates.trace(*arguments(policy, tables, n)).lower() for n in (20, 100))
+    assert long.as_text().count("\n") == pytest.approx(short.as_text().count("\n"), rel=0.02)
+    assert len({loop.games_at_once(None, rounds) * rounds for rounds in (10, 20, 80)}) == 1
+
+
+def test_a_dispatch_makes_no_host_transfer(policy, tables):
+    ready = arguments(policy, tables, 3)
+    with jax.transfer_guard("disallow"):
+        state, history = loop.updates(*ready)
+    assert state.step == np.count_nonzero(history["gradient_norm"]) == 5
