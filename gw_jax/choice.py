@@ -5,6 +5,8 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from gw_jax.tuning import tuning
+
 # (logits, a uniform number in [0, 1), the round counted from 0) -> question
 Chooser = Callable[[Array, Array, Array | int], Array]
 
@@ -20,8 +22,8 @@ def first_true(flags: Bool[Array, " options"]) -> Int[Array, ""]:
 def best(scores: Float[Array, " options"]) -> Int[Array, ""]:
     """The argmax."""
     # On a CPU, XLA vectorises a maximum and a minimum but not argmax, which makes IGE 4 times
-    # slower. On a GPU, they fuse with the scores into a third as many kernels.
-    return first_true(scores >= scores.max())
+    # slower. On a GPU, argmax fuses with the scores into one kernel.
+    return first_true(scores >= scores.max()) if tuning().two_pass_argmax else scores.argmax()
 
 
 def draw(weights: Float[Array, " options"], luck: Float[Array, ""]) -> Int[Array, ""]:

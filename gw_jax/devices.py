@@ -12,7 +12,7 @@ import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
-from gw_jax.tuning import on_cpu
+from gw_jax.tuning import compiler_options, on_cpu
 
 AXIS = "games"
 _ALIGNMENT = 64
@@ -62,8 +62,12 @@ class Program:
     training: bool = False  # it then also reuses the memory of its first array argument
 
     def __call__(self, *args: Any) -> Any:
+        return self.in_place(*args[: self.static], *replicate(args[self.static :]))
+
+    def in_place(self, *args: Any) -> Any:
+        """Run it where its arrays are, without the mesh."""
         with self._precision():
-            return self._jitted(*args[: self.static], *replicate(args[self.static :]))
+            return self._jitted(*args)
 
     def trace(self, *args: Any) -> Any:
         """What a call would compile, for arrays or their `ShapeDtypeStruct`s."""
@@ -75,11 +79,12 @@ class Program:
 
     @cached_property
     def _jitted(self) -> Any:
-        jit = partial(jax.jit, self.function, static_argnums=tuple(range(self.static)))
-        if self.training:
-            return jit(donate_argnums=self.static)
-        # XLA stops at 256-bit vectors unless told that it may use wider ones.
-        return jit(compiler_options={"xla_cpu_prefer_vector_width": 512} if on_cpu() else None)
+        return jax.jit(
+            self.function,
+            static_argnums=tuple(range(self.static)),
+            donate_argnums=(self.static,) if self.training else (),
+            compiler_options=compiler_options(jax.default_backend(), self.training),
+        )
 
 
 def program(static: int = 0, training: bool = False) -> Callable[[Callable], Program]:

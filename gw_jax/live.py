@@ -9,6 +9,7 @@ from jaxtyping import Array, Float
 
 from gw_jax.belief import Belief
 from gw_jax.choice import best
+from gw_jax.devices import program
 from gw_jax.errors import InputError
 from gw_jax.game import Game, Scene, narrow
 from gw_jax.rollout import Questioner
@@ -19,14 +20,12 @@ def _decide(questioner: Questioner, carry: Any, belief: Belief) -> tuple:
     return (carry, belief), best(questioner.logits(carry)), belief.posterior
 
 
-@jax.jit
-@jax.default_matmul_precision("highest")
+@program()
 def _begin(questioner: Questioner, scene: Scene) -> tuple:
     return _decide(questioner, questioner.init(narrow(scene, questioner.sees)), Belief.prior(scene))
 
 
-@jax.jit
-@jax.default_matmul_precision("highest")
+@program()
 def _hear(
     questioner: Questioner, state: tuple, question: Array | int, answer: Array | int
 ) -> tuple:
@@ -54,7 +53,7 @@ class Conversation:
         view = tables.scene(scene, int(tables.counts[scene]))
         # One game needs one device, and is quickest without the mesh.
         questioner, view = jax.device_put(jax.device_get((questioner, view)))
-        state, question, posterior = _begin(questioner, view)
+        state, question, posterior = _begin.in_place(questioner, view)
         return cls(int(question), np.asarray(posterior), questioner, state)
 
     def answer(self, answer: int | np.integer) -> "Conversation":
@@ -62,7 +61,7 @@ class Conversation:
         answers = self._state[1].model.probs.shape[1]
         if answer not in range(answers):
             raise InputError(f"an answer is a number from 0 to {answers - 1}, not {answer!r}")
-        state, question, posterior = _hear(
+        state, question, posterior = _hear.in_place(
             self._questioner, self._state, self.question, int(answer)
         )
         return Conversation(int(question), np.asarray(posterior), self._questioner, state)

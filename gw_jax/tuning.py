@@ -5,6 +5,7 @@ The CPU's were timed. The accelerator's were chosen from programs compiled for a
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 
@@ -27,6 +28,7 @@ class Tuning:
 
     # Which form an operation takes.
     unrolled_objects: int  # expectations over up to this many go term by term
+    two_pass_argmax: bool
     stops_early: bool  # the tree's descent; a GPU asks the host whether such a loop goes on
     one_hot_rows: int  # embeddings with up to this many rows get their gradient from a product
     shared_memory: bool  # all devices read one copy of a table, in the host's memory
@@ -44,6 +46,7 @@ CPU = Tuning(
     game_lengths=(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 15, 25, 40, 65),
     games_per_scene=1,
     unrolled_objects=24,
+    two_pass_argmax=True,
     stops_early=True,
     one_hot_rows=0,
     shared_memory=True,
@@ -60,6 +63,7 @@ ACCELERATOR = Tuning(
     game_lengths=(5, 10, 30),
     games_per_scene=8,
     unrolled_objects=40,
+    two_pass_argmax=False,
     stops_early=False,
     one_hot_rows=16_384,
     shared_memory=False,
@@ -67,6 +71,15 @@ ACCELERATOR = Tuning(
 TUNINGS = {"cpu": CPU, "accelerator": ACCELERATOR}
 
 _chosen = jax.make_user_context(None)  # jit's caches are keyed by it
+
+
+def compiler_options(backend: str, training: bool) -> dict[str, Any]:
+    """These go by the real backend, whatever `tuned` says."""
+    if backend == "gpu":
+        # That pass spends minutes on tiling an expectation that meets a softmax or a maximum.
+        return {"xla_disable_hlo_passes": "triton-softmax-rewriter"}
+    # XLA stops at 256-bit vectors unless told that it may use wider ones.
+    return {"xla_cpu_prefer_vector_width": 512} if backend == "cpu" and not training else {}
 
 
 def on_cpu() -> bool:

@@ -23,6 +23,7 @@ import gw_jax as gw
 from gw_jax.cli.printing import print_table
 from gw_jax.devices import AXIS
 from gw_jax.presets import check, read_config
+from gw_jax.tuning import compiler_options
 
 # NVIDIA's figures for the H100 SXM, in the fields of XLA's GpuTargetConfigProto.
 _CARD = {
@@ -79,7 +80,8 @@ def h100s(count: int) -> Mesh:
 
 def weigh(program: Any) -> dict[str, float]:
     start = time.perf_counter()
-    compiled = program.lower().compile({"xla_gpu_autotune_level": "0"})  # tuning needs a card
+    untuned = {"xla_gpu_autotune_level": "0"}  # autotuning needs a card
+    compiled = program.lower().compile(compiler_options("gpu", training=True) | untuned)
     seconds, memory = time.perf_counter() - start, compiled.memory_analysis()
     kernels, traffic = cost(compiled.as_text())
     return {
