@@ -25,6 +25,11 @@ def mesh() -> Mesh:
     return Mesh(np.array(jax.devices()), (AXIS,), axis_types=(AxisType.Auto,))
 
 
+def everywhere() -> NamedSharding:
+    """A copy on each device."""
+    return NamedSharding(mesh(), PartitionSpec())
+
+
 def aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     """CPU devices share an aligned array instead of each taking a copy."""
     size = math.prod(shape) * dtype.itemsize
@@ -34,7 +39,7 @@ def aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
 
 
 def place(value: Any) -> Array:
-    sharding = NamedSharding(mesh(), PartitionSpec())
+    sharding = everywhere()
     if isinstance(value, jax.Array) and value.sharding.is_equivalent_to(sharding, value.ndim):
         return value
     host = np.asarray(value)

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from gw_jax.arena import play_games
-from gw_jax.devices import program
+from gw_jax.devices import everywhere, program
 from gw_jax.errors import InputError
 from gw_jax.experts import InformationGainExpert
 from gw_jax.parallel import map_chunks
@@ -47,7 +47,7 @@ def count_q(
 @program(static=2)
 def no_answers(size: int, targets: int) -> Int[Array, "size targets"]:
     """Places in a bank, which agree with no question until they are filled."""
-    return jnp.full((size, targets), -1, jnp.int8)
+    return jnp.full((size, targets), -1, jnp.int8, device=everywhere())
 
 
 @program()

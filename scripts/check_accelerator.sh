@@ -24,11 +24,11 @@ usual=() large=(--games 16384 --width 512)
 if [[ -n ${REHEARSE:-} ]]; then
   usual=(--games 64 --scenes 50 --width 8) large=(--games 128 --scenes 50 --width 8)
   preset=(--config tests/tiny.toml --dtype bfloat16 --recipe paper --paper.settings trueA)
-elif [[ $("$python" -c 'import jax; print(jax.default_backend())') == cpu ]]; then
+elif ! "$python" -c 'import jax, sys; sys.exit(jax.default_backend() == "cpu")'; then
   echo "JAX finds no accelerator; REHEARSE=1 tries this script without one" >&2 && exit 2
 fi
 
-run() { timeout --kill-after 30 540 "$python" "$@" --tuning accelerator; }
+run() { timeout --foreground --kill-after 30 540 "$python" "$@" --tuning accelerator; }
 core() { run -m pytest -q tests/core; }
 training() { run -m pytest -q tests/training; }
 bench() { run -m gw_jax bench --json "${usual[@]}"; }
@@ -37,13 +37,14 @@ experts() { run scripts/compare_peers.py --only expert tpe "${usual[@]}"; }
 learners() { run scripts/compare_peers.py --only reinforce --dtype bfloat16 "${large[@]}"; }
 paper() { run -m gw_jax reproduce "${preset[@]}" --out "$out/run"; } # it resumes if it was stopped
 
+trap 'exit 130' INT
 failed=0
 for part in "${parts[@]}"; do
   SECONDS=0 status=0
   "$part" >"$out/$part.out" 2>"$out/$part.log" || status=$?
   case $status in
     0) echo "$part: done in $SECONDS s" ;;
-    124) echo "$part: out of time; see $out/$part.out and .log" ;;
+    124 | 137) echo "$part: out of time; see $out/$part.out and .log" ;;
     *) echo "$part: failed with status $status; see $out/$part.out and .log" ;;
   esac
   ((status == 0)) || failed=1

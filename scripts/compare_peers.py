@@ -32,6 +32,7 @@ from gw_jax.cli.machine import Machine
 from gw_jax.config import Oracle
 from gw_jax.data.corpus import load_corpus
 from gw_jax.data.text import Vocabulary, question_counts
+from gw_jax.experiment.progress import say
 from gw_jax.models.oracle import OracleNetwork
 from gw_jax.parallel import map_items
 from gw_jax.training.loop import fit
@@ -123,6 +124,7 @@ def against_torch(task: str, work: Workload, compiled: bool) -> dict[str, Any]:
     job = TASKS[task].build(work)
     ours, tried, best = job.run(), {}, None
     for name, run in variants(task, work, compiled):
+        say(f"{task}: PyTorch, {name}; so far {tried}")
         gap = disagreement(task, work, ours, run())
         assert gap < TOLERANCE, f"{task}: PyTorch ({name}) is {gap} away"
         tried[name] = job.amount / statistics.median(measure.repeated(partial(seconds, run), 0.5))
@@ -235,7 +237,7 @@ def oracles(options: Options) -> dict[str, Any]:
 
 def compare(options: Options) -> None:
     jax.config.update("jax_enable_compilation_cache", False)
-    torch.set_float32_matmul_precision("high" if ON_GPU else "highest")  # as JAX's defaults are
+    torch.set_float32_matmul_precision("high" if ON_GPU else "highest")  # TF32, even for experts
     torch._dynamo.config.recompile_limit = 64
     for task in options.only:
         if task == "oracle":

@@ -12,7 +12,7 @@ from unittest import mock
 
 import jax
 import numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import Mesh
 
 import gw_jax as gw
 from gw_jax import devices, questions
@@ -59,11 +59,11 @@ def name_of(program: devices.Program, *args: Any) -> str:
 
 def traced(job: Job, mesh: Mesh) -> list[tuple[str, Any]]:
     """The job's distinct programs for that mesh, by name, with the accelerator's choices."""
-    found, everywhere = [], NamedSharding(mesh, PartitionSpec())
+    found = []
 
     def shape_of(array: Any) -> jax.ShapeDtypeStruct:
         dtype = jax.numpy.result_type(array)
-        return jax.ShapeDtypeStruct(np.shape(array), dtype, sharding=everywhere)
+        return jax.ShapeDtypeStruct(np.shape(array), dtype, sharding=devices.everywhere())
 
     def trace(program: devices.Program, *args: Any) -> Any:
         static, arrays = args[: program.static], args[program.static :]
@@ -129,6 +129,7 @@ def answer_jobs(config: gw.Config) -> Jobs:
         Predictor.of(network, members, train.tokens[:bank]).model(objects(count))
 
     def score(network: Any, members: list) -> None:
+        valid.score(network.clone(dtype=config.dtype), members[:1])  # after each epoch
         valid.score(network, members)
 
     for name, network in networks.items():

@@ -196,7 +196,7 @@ def training(task: str, work: Workload, params: Any, wrap: Wrap) -> Callable[[],
     def collect() -> tuple[Tensor, ...]:
         """Each round needs the learner's move as well as the expert's label."""
         scenes, targets, truth = deal()
-        questions = play(features[scenes], truth)[1]
+        questions = play(features[scenes], truth)[1].clone()  # a CUDA graph reuses its outputs
         rows, present = tables.slots(scenes, tables.size)
         table, answers = tables.gather(rows), truth.gather(2, questions)
         belief, labels = present[:, None].float().expand(-1, per_scene, -1), []

@@ -9,7 +9,7 @@ from jaxtyping import Array, Int
 
 from gw_jax.choice import best, sample, scripted
 from gw_jax.config import Dagger
-from gw_jax.devices import program, replicate
+from gw_jax.devices import everywhere, program, replicate
 from gw_jax.game import Game
 from gw_jax.parallel import Metrics, map_chunks, mean_gradient, take
 from gw_jax.questioners import Both
@@ -74,7 +74,8 @@ def collect(static: tuple[Dagger, Shape], buffer: Lessons, shared: tuple, first:
 @program(static=1)
 def empty_buffer(settings: Dagger) -> Lessons:
     shape = settings.iterations * settings.scenes, settings.targets, settings.rounds
-    return Lessons(jnp.zeros(shape, jnp.int32), jnp.zeros(shape, jnp.int32))
+    empty = jnp.zeros(shape, jnp.int32, device=everywhere())
+    return Lessons(empty, empty)
 
 
 def dagger_step(

@@ -14,7 +14,7 @@ import gw_jax as gw
 from gw_jax import devices
 from gw_jax.data.corpus import load_corpus
 from gw_jax.presets import changed
-from gw_jax.tuning import ACCELERATOR, tuned
+from gw_jax.tuning import ACCELERATOR, CPU, tuned, tuning
 
 EACH_KIND_OF_STAGE = {
     "paper": {"settings": ["trueA"], "questioners": ["tpe", "policy"], "mixture_ablation": False},
@@ -67,6 +67,8 @@ def lowered(watched):
 
 
 def test_it_learns_and_scores_as_with_the_cpus_choices(watched, tiny_run):
+    if tuning() is not CPU:
+        pytest.skip("`tiny_run` has the accelerator's choices too")
     # `tiny_run` scores an ensemble as people, and this run has none.
     for name in watched.run.manifest.stages.keys() - {"oracle-scores-test-people"}:
         pairs = zip(*(jax.tree.leaves(r.stage(name)) for r in (watched.run, tiny_run)), strict=True)

@@ -77,6 +77,7 @@ def test_a_dispatch_is_kept_to_half_a_second(monkeypatch, step_seconds, group):
     assert {120, 240, 300} <= {stop for _, stop in spans}
 
 
+@jax.default_matmul_precision("highest")
 def test_padding_the_games_changes_no_weight(policy, tables):
     settings = replace(SETTINGS, steps=3)
     exact, padded = (
