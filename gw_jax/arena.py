@@ -113,10 +113,8 @@ def play_games(
     for size in np.unique(sizes).tolist():  # all are under way before any is waited for
         games = rows[sizes == size]
         items = scenes[games[:, 0]], targets[games], games
-        rules, chunk = (
-            Rules(rounds, size, choose),
-            scenes_at_once(tables, size, rows.shape[1], blind),
-        )
+        rules = Rules(rounds, size, choose)
+        chunk = scenes_at_once(tables, size, rows.shape[1], blind)
         played.append((games, map_for_host(play_scene, rules, shared, items, chunk)))
     outcomes = Outcomes(*(np.empty((len(targets), rounds), t) for t in ("i4", "i4", "f4")))
     for games, parts in jax.device_get(played):

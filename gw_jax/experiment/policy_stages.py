@@ -87,9 +87,8 @@ class PolicyStages:
         network = run.for_training(run.policy_network(self.recipe, name))
         learner = self._ruled(Policy.untrained(network, tables, key))
         options = training_options(run, f"{name} {setting}")
-        return _weights(
-            train_dagger(learner, teacher, tables, settings, monitor=monitor, **options)
-        )
+        taught = train_dagger(learner, teacher, tables, settings, monitor=monitor, **options)
+        return _weights(taught)
 
     def _reinforce(
         self, start: tuple, rounds: int, settings: Reinforce, setting: str, monitor: StageMonitor
@@ -99,9 +98,8 @@ class PolicyStages:
         policy = self._ruled(Policy(network, run.stage(run.stage_of(self.recipe, *start))))
         options = training_options(run, f"reinforce {setting} {rounds}")
         options["padded_to"] = shared_length(rounds, run.config.rounds)
-        return _weights(
-            train_reinforce(policy, tables, rounds, settings, monitor=monitor, **options)
-        )
+        improved = train_reinforce(policy, tables, rounds, settings, monitor=monitor, **options)
+        return _weights(improved)
 
     def _ruled(self, questioner: Questioner) -> Questioner:
         return questioner if self.plan.repeats else NoRepeats(questioner)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gw_jax.config import Config
-from gw_jax.data.packed import Corpus
+from gw_jax.data.packed import SPLITS, Corpus
 from gw_jax.data.store import save_split
 from gw_jax.errors import InputError
 from gw_jax.experiment.answer_stages import calibrate_models, train_oracles
@@ -38,6 +38,8 @@ def reproduce(config: Config, out: str | Path) -> Run:
         if is_writer():
             for name in "valid", "test":
                 save_split(folder / "games" / f"{name}.npz", getattr(inputs.corpus, name))
+        for name in SPLITS:
+            stages.run.keep_on_devices(getattr(inputs.corpus, name))
         _train(stages, inputs.corpus, donor)
         write_json(folder / "results.json", _score(stages, inputs))
         on_any_host(False)  # the other processes may read the results from here on

@@ -124,17 +124,17 @@ class Run:
         answerer = self.true_answers(recipe, scenes) if answerer is None else answerer
         return Tables.assemble(model, scenes.counts, answerer, self.features(split))
 
-    def objects(self, scenes: Scenes) -> Objects:
-        """Those scenes' objects, uploaded once."""
-        if scenes not in self._uploaded:
-            self._uploaded[scenes] = replicate(Objects.of(scenes))
-        return self._uploaded[scenes]
+    def keep_on_devices(self, split: Split) -> None:
+        """Upload a split once for all its tables. Its arrays must not change afterwards."""
+        scenes = split.games.scenes
+        self._uploaded[split] = replicate(split.features)
+        self._uploaded[scenes] = replicate(Objects.of(scenes))
 
-    def features(self, split: Split) -> Array:
-        """The split's image features, uploaded once."""
-        if split not in self._uploaded:
-            self._uploaded[split] = replicate(split.features)
-        return self._uploaded[split]
+    def objects(self, scenes: Scenes) -> Objects:
+        return self._uploaded.get(scenes) or replicate(Objects.of(scenes))
+
+    def features(self, split: Split) -> np.ndarray | Array:
+        return self._uploaded.get(split, split.features)
 
     def true_answers(self, recipe: str, scenes: Scenes) -> Answerer:
         oracle, objects = self.predictor("trueA", self.bank(recipe)), self.objects(scenes)
