@@ -141,7 +141,7 @@ def oracle_training(
     steps, widths = math.ceil(settings.epochs * per_epoch), np.asarray(width_steps(train.tokens))
 
     @lru_cache(maxsize=1)
-    def plan(epoch: int) -> tuple[Array, Array]:
+    def plan(epoch: int) -> tuple:
         return replicate(plan_epoch(widths, settings.batch, np.random.default_rng([seed, epoch])))
 
     def update(state: TrainState, start: int, stop: int) -> tuple[TrainState, list[Record]]:

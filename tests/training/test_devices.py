@@ -81,7 +81,8 @@ def test_no_table_crosses_and_the_features_go_up_once(watched, world):
     scenes, objects = len(train.games.scenes), len(train.games.scenes.categories)
     assert watched.uploads[train.features.shape] == 1
     assert watched.downloads[(ACCELERATOR.updates,)]  # metrics do, so downloads are being seen
-    assert not [shape for shape in watched.downloads if len(shape) > 1 and shape[0] == scenes]
+    by_scene = {shape for shape in watched.downloads if len(shape) > 1 and shape[0] == scenes}
+    assert by_scene == {(scenes, 8, watched.run.config.rounds)}  # games played to choose the bank
     for shape in watched.uploads | watched.downloads:
         assert not (shape[:1] == (objects,) and shape[-1] == bank), shape
 
@@ -119,9 +120,10 @@ def test_beliefs_and_their_scores_are_exact_in_any_program(tiny_run, name):
 
 def collisions(text):
     """Scatters that may add floats into one place, which a GPU does in any order."""
-    scatters = re.findall(r'"stablehlo.scatter".*?\}\) :', text, re.DOTALL)
+    scatters = re.findall(r'"stablehlo.scatter".*?\}\) :[^\n]*', text, re.DOTALL)
     adding = [scatter for scatter in scatters if re.search(r"stablehlo.add.*f32", scatter)]
-    return [s for s in adding if not re.search("input_batching_dims|unique_indices = true", s)]
+    apart = "input_batching_dims|unique_indices = true|tensor<1xi32>"  # the last has one index
+    return [scatter for scatter in adding if not re.search(apart, scatter)]
 
 
 def test_no_gradient_collides(lowered):
@@ -130,7 +132,9 @@ def test_no_gradient_collides(lowered):
 
 def test_the_h100_script_compiles_every_program_that_a_run_does(watched):
     config = changed(watched.run.config, {"rounds": 1, "paper": {"dagger": {"rounds": 1}}})
-    traced = [programs.traced(job, devices.mesh()) for job in programs.jobs(config).values()]
+    variants = "people", "dagger-", "reinforce-", "paper-"  # of other jobs, and slow to trace
+    jobs = [job for name, job in programs.jobs(config).items() if not name.startswith(variants)]
+    traced = [programs.traced(job, devices.mesh()) for job in jobs]
     assert {name for name, *_ in watched.programs} <= {name for job in traced for name, _ in job}
 
 
