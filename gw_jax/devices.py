@@ -41,7 +41,9 @@ def aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
 def place(value: Any) -> Array:
     sharding = everywhere()
     if isinstance(value, jax.Array) and value.sharding.is_equivalent_to(sharding, value.ndim):
-        return value
+        # An array's type names its mesh. On a single device it may have none, and compile anew.
+        on_mesh = isinstance(value.sharding, NamedSharding)
+        return value if on_mesh else jax.device_put(value, sharding)
     host = np.asarray(value)
     if on_cpu() and host.nbytes >= _SHARED_FROM and host.ctypes.data % _ALIGNMENT:
         host, unaligned = aligned_empty(host.shape, host.dtype), host

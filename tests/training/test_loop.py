@@ -6,7 +6,9 @@ import jax
 import numpy as np
 import optax
 import pytest
+from jax.sharding import Mesh
 
+from gw_jax import devices
 from gw_jax.config import Reinforce
 from gw_jax.devices import replicate
 from gw_jax.experiment.policy_stages import shared_length
@@ -118,6 +120,21 @@ def test_longer_games_need_no_more_code_and_hold_no_more_moves(policy, tables):
     short, long = (loop.updates.trace(*arguments(policy, tables, n)).lower() for n in (20, 100))
     assert long.as_text().count("\n") == pytest.approx(short.as_text().count("\n"), rel=0.02)
     assert len({loop.games_at_once(None, rounds) * rounds for rounds in (10, 20, 80)}) == 1
+
+
+def test_a_single_device_compiles_an_update_once(monkeypatch):
+    alone, traces = Mesh(np.array(jax.devices()[:1]), (devices.AXIS,)), []
+    monkeypatch.setattr(devices, "mesh", lambda: alone)
+
+    @devices.program(training=True)
+    def update(weights, data):
+        traces.append(weights)
+        return weights + data
+
+    weights = jax.numpy.zeros(3)  # made on that device, without the mesh
+    for _ in range(3):
+        weights = update(weights, np.ones(3, np.float32))
+    assert len(traces) == 1 and weights.tolist() == [3, 3, 3]
 
 
 def test_a_dispatch_makes_no_host_transfer(policy, tables):
