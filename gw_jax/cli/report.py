@@ -41,25 +41,23 @@ class Report:
     """For --games. Default: the run's longest game."""
 
     def run(self) -> None:
-        from gw_jax.experiment.manifest import seed_folders
-
-        folders = [run for given in self.folders for run in seed_folders(given) or [given]]
         player = self.recipe, self.questioner, self.setting, self.rounds
-        if not folders:
+        if not self.folders:
             raise InputError("give the folder of at least one run")
-        if self.games and len(folders) > 1:
-            raise InputError(f"--games takes one run, not {len(folders)}")
         if not self.games and any(choice is not None for choice in player):
             raise InputError("--recipe, --questioner, --setting and --rounds need --games FILE")
         out = self.out or (self.folders[0] if len(self.folders) == 1 else Path()) / "report.html"
         with Machine(processes=1).ready():
-            from gw_jax.experiment.manifest import write_text
+            from gw_jax.experiment.manifest import seed_folders, write_text
             from gw_jax.experiment.outputs import check_outputs
             from gw_jax.experiment.run import load_run
             from gw_jax.report.formats import as_csv, as_latex
             from gw_jax.report.page import write_report
             from gw_jax.report.played import export_games
 
+            folders = [run for given in self.folders for run in seed_folders(given) or [given]]
+            if self.games and len(folders) > 1:
+                raise InputError(f"--games takes one run, not {len(folders)}")
             runs = [load_run(folder) for folder in folders]
             outputs = {
                 "--out": out,

@@ -47,8 +47,9 @@ def read_detections(path: Path, scenes: Scenes, threshold: float) -> Scenes:
             _in_scenes(detections, each, scenes, threshold) for each in _readings(names, scenes)
         ]
         # Where stems are numbers too, the boxes tell which is meant; ids win a tie.
-        detected = max(readings, key=lambda each: len(_matched_categories(each, scenes)[0]))
-        _check_numbering(detected, scenes)
+        matched = [(each, _matched_categories(each, scenes)) for each in readings]
+        detected, categories = max(matched, key=lambda pair: len(pair[1][0]))
+        _check_numbering(*categories)
         for number, detection in enumerate(detections):
             if (category := detection.category_id) not in CATEGORY_NAMES:
                 raise ValueError(
@@ -106,9 +107,8 @@ def _readings(names: set[Name], scenes: Scenes) -> list[dict[Name, int]]:
     return [{name: image for name, (image,) in each.items()} for each in readings if each]
 
 
-def _check_numbering(detected: Scenes, annotated: Scenes) -> None:
+def _check_numbering(said: Int[np.ndarray, " pairs"], truth: Int[np.ndarray, " pairs"]) -> None:
     """Class indices are mostly valid ids too, so only the objects under the boxes reveal them."""
-    said, truth = _matched_categories(detected, annotated)
     index = np.searchsorted(sorted(CATEGORY_NAMES), truth)
     for first in 0, 1:
         as_index, as_id = said == index + first, said == truth

@@ -9,6 +9,7 @@ from scipy import stats
 from tensorboardX.proto.event_pb2 import Event
 
 import gw_jax as gw
+from gw_jax.experiment import memory
 from gw_jax.experiment.departures import departures
 from gw_jax.experiment.intervals import across_seeds, bootstrap
 from gw_jax.experiment.progress import read_metrics
@@ -152,4 +153,16 @@ def test_bad_settings_are_refused_before_anything_is_written(
 ):
     with pytest.raises(gw.InputError, match=message):
         gw.reproduce(changed(tiny_config, changes), tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(("small", "where"), [("host", "the host"), ("device", "each device")])
+def test_an_accelerators_run_must_fit_both_memories(
+    tiny_config, tmp_path, monkeypatch, small, where
+):
+    monkeypatch.setattr(memory, "on_cpu", lambda: False)
+    for name in "host", "device":
+        monkeypatch.setattr(memory, f"{name}_bytes", lambda n=name: 1000 if n == small else 2**40)
+    with pytest.raises(gw.InputError, match=f"GB on {where}"):
+        gw.reproduce(tiny_config, tmp_path / "run")
     assert not (tmp_path / "run").exists()
