@@ -3,16 +3,17 @@
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 from numpy.typing import ArrayLike
 
 from gw_jax.belief import log_weights_by_round
 from gw_jax.choice import Chooser, check_moves, greedy
-from gw_jax.devices import replicate
+from gw_jax.devices import everywhere, program
 from gw_jax.errors import InputError
 from gw_jax.game import Game, Observation, view_of
-from gw_jax.parallel import map_for_host, tabulate
+from gw_jax.parallel import map_chunks, tabulate
 from gw_jax.rollout import Questioner, play, successes
 from gw_jax.tables import Tables
 from gw_jax.tuning import tuning
@@ -63,21 +64,91 @@ def scenes_at_once(tables: Tables, size: int, targets: int = 1, blind: bool = Fa
     return max(1, budget // (4 * (size + targets) * (answers + 1) * questions))
 
 
-def side_by_side(scenes: Int[np.ndarray, " games"], most: int) -> Int[np.ndarray, "rows width"]:
-    """The games' numbers, in order of scene, in rows that each keep to one scene.
+class Group(NamedTuple):
+    """The rows of games whose scenes are padded to one size."""
 
-    A row is as wide as the average scene needs, up to `most`. Spare places repeat its first game.
+    size: int
+    rows: int
+    chunk: int
+
+
+class Seating(NamedTuple):
+    """The games of a scene sit side by side, in rows of `width`, and share one reading of it."""
+
+    width: int
+    groups: tuple[Group, ...]
+
+
+def plan_seating(
+    tables: Tables,
+    counts: Int[np.ndarray, " scenes"],
+    scenes: Int[np.ndarray, " games"],
+    rounds: int,
+    widest: int,
+    blind: bool,
+) -> Seating:
+    """Only the shapes: sorting the games on the host would take longer than a GPU's play.
+
+    Rows are as wide as the average scene needs, up to `widest`.
     """
-    # A stable argsort, in a tenth of the time: an accelerator waits for this.
-    order = np.sort(scenes.astype(np.int64) << 32 | np.arange(len(scenes))).astype(np.int32)
-    if most == 1:
-        return order[:, None]
-    starts = np.flatnonzero(np.diff(scenes[order], prepend=-1))
-    width = min(most, round(len(order) / len(starts)))
-    column = (np.arange(len(order)) - starts.repeat(np.diff(starts, append=len(order)))) % width
-    rows = order[column == 0, None].repeat(width, axis=1)
-    rows[np.cumsum(column == 0) - 1, column] = order
-    return rows
+    games = np.bincount(scenes)
+    played = np.flatnonzero(games)
+    games, counts = games[played], counts[played]
+    width = min(widest, round(games.mean()))
+    grouped = not blind and len(scenes) * rounds * max(1, counts.max() // 20) >= _GROUPS_FROM
+    sizes = size_groups(counts) if grouped else np.full_like(counts, counts.max())
+    rows = np.bincount(sizes, weights=np.ceil(games / width))
+    groups = (
+        Group(size, int(rows[size]), scenes_at_once(tables, size, width, blind))
+        for size in np.flatnonzero(rows).tolist()
+    )
+    return Seating(width, tuple(groups))
+
+
+def seat(
+    seating: Seating, counts: Int[Array, " scenes"], scenes: Int[Array, " games"]
+) -> tuple[Int[Array, "rows width"], Int[Array, " games"]]:
+    """The games in each row, by group and scene, and each game's place among them all.
+
+    Spare places repeat their row's first game.
+    """
+    width, groups = seating
+    group = sum(counts[scenes] > each.size for each in groups)
+    games = jnp.arange(len(scenes))
+    keys, order = jax.lax.sort_key_val(group * len(counts) + scenes, games)
+    first_of_scene = jax.lax.cummax(jnp.where(keys != jnp.roll(keys, 1), games, 0))
+    column = (games - first_of_scene) % width
+    row = jnp.cumsum(column == 0) - 1
+    rows = jnp.full((sum(each.rows for each in groups), width), -1)
+    rows = rows.at[row, column].set(order, unique_indices=True)
+    places = jnp.empty_like(games).at[order].set(row * width + column, unique_indices=True)
+    return jnp.where(rows < 0, rows[:, :1], rows), places
+
+
+@program(static=3)
+def play_seated(
+    seating: Seating, rounds: int, choose: Chooser, shared: tuple, counts: Array, hidden: tuple
+) -> tuple[list[Outcomes], Int[Array, " games"]]:
+    """Each group's outcomes, left on the devices that played them, and each game's place."""
+    scenes, targets = hidden
+    (rows, places), played = seat(seating, counts, scenes), []
+    for size, count, chunk in seating.groups:
+        games, rows = rows[:count], rows[count:]
+        items, rules = (scenes[games[:, 0]], targets[games], games), Rules(rounds, size, choose)
+        played.append(map_chunks(play_scene, rules, chunk, shared, items, gather=False))
+    return played, places
+
+
+@program(static=1)
+def in_order(seating: Seating, played: list[Outcomes], places: Int[Array, " games"]) -> Outcomes:
+    """Apart from the play, which CPU devices do at half speed in a program that also gathers."""
+
+    def whole(*parts: Array) -> Array:
+        parts = jax.lax.with_sharding_constraint(parts, everywhere())
+        rows = [part[: group.rows] for part, group in zip(parts, seating.groups, strict=True)]
+        return jnp.concatenate(rows).reshape(-1, parts[0].shape[-1])[places]
+
+    return jax.tree.map(whole, *played)
 
 
 def play_games(
@@ -97,33 +168,22 @@ def play_games(
     The guess is always over the objects of `tables`.
     """
     scenes, targets = np.asarray(scenes), np.asarray(targets)
-    counts = _checked_counts(tables, scenes, targets, rounds)
+    _check_games(tables, scenes, targets, rounds)
+    counts = tables.counts
     if seen is not None:
         if view_of(questioner) is Game or len(seen.counts) != len(tables.counts):
             raise InputError("`seen` must have the same scenes, and cannot show a target")
-        counts = np.maximum(counts, np.asarray(seen.counts)[scenes])
+        counts = np.maximum(counts, seen.counts)  # type: ignore[assignment]
     blind, each = view_of(questioner) is Observation, targets.size // len(scenes)
-    shape, targets = targets.shape, targets.ravel().astype(np.int32)
-    scenes, counts = scenes.astype(np.int32).repeat(each), counts.repeat(each)
+    hidden = scenes.astype(np.int32).repeat(each), targets.astype(np.int32).ravel()
     # A blind questioner reads few of a scene's rows, so spare places would only cost.
-    rows = side_by_side(scenes, max(each, 1 if blind else tuning().games_per_scene))
-    counts = counts[rows[:, 0]]
-    grouped = not blind and targets.size * rounds * max(1, counts.max() // 20) >= _GROUPS_FROM
-    sizes = size_groups(counts) if grouped else np.full_like(counts, counts.max())
-
-    shared, played = replicate((questioner, tables, seen, np.uint32(seed))), []
-    for size in np.unique(sizes).tolist():  # all are under way before any is waited for
-        games = rows[sizes == size]
-        items = scenes[games[:, 0]], targets[games], games
-        rules = Rules(rounds, size, choose)
-        chunk = scenes_at_once(tables, size, rows.shape[1], blind)
-        played.append((games, map_for_host(play_scene, rules, shared, items, chunk)))
-    outcomes = Outcomes(*(np.empty((len(targets), rounds), t) for t in ("i4", "i4", "f4")))
-    for games, parts in jax.device_get(played):
-        for whole, part in zip(outcomes, parts, strict=True):
-            whole[games] = part[: len(games)]
+    widest = max(each, 1 if blind else tuning().games_per_scene)
+    seating = plan_seating(tables, np.asarray(counts), hidden[0], rounds, widest, blind)
+    shared = questioner, tables, seen, np.uint32(seed)
+    played = play_seated(seating, rounds, choose, shared, counts, hidden)
+    outcomes = jax.device_get(in_order.in_place(seating, *played))
     check_moves(outcomes.questions)
-    return Outcomes(*(whole.reshape(*shape, rounds) for whole in outcomes))
+    return Outcomes(*(whole.reshape(*targets.shape, rounds) for whole in outcomes))
 
 
 def posteriors(
@@ -143,10 +203,7 @@ def _posteriors(size: int, tables: Tables, item: tuple) -> Float[Array, "rounds 
     return jax.nn.softmax(log_weights_by_round(tables.scene(scene, size), *dialogue))
 
 
-def _checked_counts(
-    tables: Tables, scenes: np.ndarray, targets: np.ndarray, rounds: int
-) -> np.ndarray:
-    """The number of objects in each game's scene."""
+def _check_games(tables: Tables, scenes: np.ndarray, targets: np.ndarray, rounds: int) -> None:
     if rounds < 1:
         raise InputError(f"a game needs at least one round, not {rounds}")
     if scenes.ndim != 1 or targets.shape[:1] != scenes.shape or targets.size == 0:
@@ -158,4 +215,3 @@ def _checked_counts(
     counts = np.asarray(tables.counts)[scenes]
     if targets.min() < 0 or (counts <= targets.T).any():
         raise InputError("each target must be an index among the objects of its scene")
-    return counts

@@ -72,7 +72,7 @@ class Program:
         return self.in_place(*args[: self.static], *replicate(args[self.static :]))
 
     def in_place(self, *args: Any) -> Any:
-        """Run it where its arrays are, without the mesh."""
+        """Run it on its arrays where they are, without copying them to every device."""
         with self._precision():
             return self._jitted(*args)
 

@@ -71,12 +71,6 @@ def map_items(function: Callable, static: Hashable, shared: Any, items: Any, chu
     return _map_gathered(function, static, chunk, shared, items)
 
 
-def map_for_host(function: Callable, static: Hashable, shared: Any, items: Any, chunk: int) -> Any:
-    """`map_items` for results that are only to be downloaded. They may end in spare rows."""
-    mapped = _map_gathered if jax.process_count() > 1 else _map_sharded  # a host reads only its own
-    return mapped(function, static, chunk, shared, items)
-
-
 def tabulate(
     function: Callable, static: Hashable, shared: Any, items: Any, chunk: int, item_bytes: int
 ) -> Any:
@@ -85,11 +79,12 @@ def tabulate(
         return map_items(function, static, shared, items, chunk)
     count, shared, items = _count(items), replicate(shared), jax.device_get(items)
     slab = math.ceil(count / math.ceil(count * item_bytes / _SLAB_BYTES))
+    mapped = _map_gathered if jax.process_count() > 1 else _map_sharded  # a host reads only its own
     tables = None
     for start in range(0, count, slab):
         rows = np.minimum(np.arange(start, start + slab), count - 1)
         parts, structure = jax.tree.flatten(
-            map_for_host(function, static, shared, take(items, rows), chunk)
+            mapped(function, static, chunk, shared, take(items, rows))
         )
         tables = tables or [aligned_empty((count, *x.shape[1:]), x.dtype) for x in parts]
         for table, part in zip(tables, jax.device_get(parts), strict=True):

@@ -74,7 +74,7 @@ def traced(job: Job, mesh: Mesh) -> list[tuple[str, Any]]:
 
     with (
         mock.patch.multiple(devices, mesh=lambda: mesh, place=np.asarray),
-        mock.patch.object(devices.Program, "__call__", trace),
+        mock.patch.object(devices.Program, "in_place", trace),
         tuned(ACCELERATOR),
     ):
         prepared = job.prepare()

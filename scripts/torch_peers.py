@@ -7,12 +7,13 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from gw_jax.arena import side_by_side, size_groups
+from gw_jax.arena import plan_seating, seat, size_groups
 from gw_jax.bench.tasks import PLAY_ROUNDS, TRAIN_ROUNDS
 from gw_jax.bench.workload import Workload
 from gw_jax.training.oracle import Examples, plan_epoch, width_ladder, width_steps
@@ -81,7 +82,8 @@ def expert(
     # A CUDA graph copies its inputs, so it should span the game. A CPU compiles one round sooner.
     play, one_round = (wrap(play), one_round) if DEVICE == "cuda" else (play, wrap(one_round))
     scenes, targets = map(tensor, work.hidden)
-    together = side_by_side(work.hidden[0], most)
+    seating = plan_seating(work.tables, work.counts, work.hidden[0], PLAY_ROUNDS, most, blind=False)
+    together = np.asarray(seat(seating, *map(jnp.asarray, (work.counts, work.hidden[0])))[0])
     sizes = size_groups(work.counts[work.hidden[0][together[:, 0]]])
     chunks = [
         (size, games)

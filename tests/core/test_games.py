@@ -78,11 +78,17 @@ def test_size_groups_and_shared_scenes_change_nothing(random_tables, monkeypatch
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_games_side_by_side_keep_to_a_scene_and_none_is_lost(seed):
-    scenes = np.random.default_rng(seed).geometric(0.1, size=10 + 40 * seed)
-    rows = arena.side_by_side(scenes, most=4)
-    assert set(rows.ravel()) == set(range(len(scenes))) and rows.size < 2.5 * len(scenes)
-    assert (scenes[rows] == scenes[rows[:, :1]]).all() and rows.shape[1] <= 4
+def test_games_side_by_side_keep_to_a_scene_and_none_is_lost(random_tables, monkeypatch, seed):
+    monkeypatch.setattr(arena, "_GROUPS_FROM", 0)
+    rng = np.random.default_rng(seed)
+    counts, scenes = rng.integers(1, 30, size=40), rng.geometric(0.1, size=1 + 40 * seed) % 40
+    seating = arena.plan_seating(random_tables([2]), counts, scenes, 1, widest=4, blind=False)
+    seated = jax.jit(arena.seat, static_argnums=0)(seating, counts, scenes)
+    rows, places = jax.device_get(seated)
+    assert (rows.ravel()[places] == np.arange(len(scenes))).all() and rows.size < 2.5 * len(scenes)
+    assert (scenes[rows] == scenes[rows[:, :1]]).all() and rows.min() >= 0 and rows.shape[1] <= 4
+    sizes, lengths, _ = zip(*seating.groups, strict=True)
+    assert (np.repeat(sizes, lengths) == arena.size_groups(counts[scenes[rows[:, 0]]])).all()
 
 
 def test_a_game_draws_the_same_beside_any_others(random_tables):

@@ -81,8 +81,7 @@ def test_no_table_crosses_and_the_features_go_up_once(watched, world):
     scenes, objects = len(train.games.scenes), len(train.games.scenes.categories)
     assert watched.uploads[train.features.shape] == 1
     assert watched.downloads[(ACCELERATOR.updates,)]  # metrics do, so downloads are being seen
-    by_scene = {shape for shape in watched.downloads if len(shape) > 1 and shape[0] == scenes}
-    assert by_scene == {(scenes, 8, watched.run.config.rounds)}  # games played to choose the bank
+    assert not [shape for shape in watched.downloads if len(shape) > 1 and shape[0] == scenes]
     for shape in watched.uploads | watched.downloads:
         assert not (shape[:1] == (objects,) and shape[-1] == bank), shape
 
@@ -102,7 +101,7 @@ def products(text):
 
 def test_only_training_leaves_a_products_precision_to_the_device(lowered):
     exact = {name for name, training, text in lowered if products(text) and not training}
-    assert {"_answer_row", "_model_row", "answer_scores", "play_scene", "image_clusters"} <= exact
+    assert {"_answer_row", "_model_row", "answer_scores", "play_seated", "image_clusters"} <= exact
     for name, training, text in lowered:
         assert training or all("[HIGHEST, HIGHEST]" in line for line in products(text)), name
 
