@@ -62,13 +62,14 @@ def _ctrl_c_never_lost() -> Iterator[None]:
     def unraisable(lost: Any) -> None:
         if lost.exc_type is KeyboardInterrupt:
             _leave("stopped", 130, at_once=True)
-        if lost.exc_type is not Interrupted:  # the stages have noted that signal, and will stop
+        noted = lost.exc_type is Interrupted  # the stages have seen that signal, and will stop
+        late = str(lost.exc_value) == "Event loop is closed"  # the rest of a failed checkpoint
+        if not (noted or late):
             hook(lost)
 
     handler, hook = signal.signal(signal.SIGINT, interrupt), sys.unraisablehook
-    sys.unraisablehook = unraisable
+    sys.unraisablehook = unraisable  # for good: other threads can fail while the process exits
     try:
         yield
     finally:
         signal.signal(signal.SIGINT, handler)
-        sys.unraisablehook = hook

@@ -5,6 +5,7 @@ Arrays go through the host, so a checkpoint belongs to no device count and one p
 
 import hashlib
 import json
+import logging
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -45,6 +46,8 @@ def save(path: Path, tree: dict[str, Any]) -> None:
         (path / _SUMS).unlink(missing_ok=True)
         shutil.rmtree(path)
     path.mkdir(parents=True)
+    for logger in "absl", "asyncio":
+        logging.getLogger(logger).addFilter(_is_news)
     try:
         with _plainly_named(path) as alias:
             _checkpointer(ocp.path.atomicity.CommitFileTemporaryPath).save(
@@ -91,7 +94,13 @@ def _is_whole(path: Path) -> bool:
 
 
 def _cause(error: Exception) -> str:
-    return getattr(error, "strerror", None) or str(error).split(" [")[0]
+    """The last clause, without TensorStore's settings and the alias's paths."""
+    return getattr(error, "strerror", None) or str(error).split(" [")[0].rpartition(": ")[2]
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Each of Orbax's tasks logs, with a traceback, the failed write that `save` then raises."""
+    return "os_error_code" not in f"{record.getMessage()} {record.exc_info}"
 
 
 def _is_data(file: Path) -> bool:

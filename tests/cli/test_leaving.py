@@ -19,6 +19,14 @@ def command():
     gc.callbacks.append(lambda *_: signal.raise_signal(signal.SIGINT))
     gc.collect()
 """
+FAILING_WRITES = """
+import pathlib, resource, sys, numpy as np
+from gw_jax.experiment import checkpoints
+def command():
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
+    arrays = dict(enumerate(np.random.default_rng(0).random((30, 3000))))
+    checkpoints.save(pathlib.Path(sys.argv[1], "final"), {str(n): x for n, x in arrays.items()})
+"""
 RUN = "\nfrom gw_jax.cli.leaving import run_or_explain\nrun_or_explain(command)"
 IN_STEP_WITH_OTHERS = """
 import sys, time
@@ -38,6 +46,11 @@ def command():
 def test_ctrl_c_is_never_lost(start_python, tmp_path, code):
     process = start_python("-c", code + RUN, tmp_path)
     assert (process.communicate(timeout=60)[1], process.returncode) == ("gw-jax: stopped\n", 130)
+
+
+def test_a_checkpoint_that_the_system_refuses_gets_one_line(start_python, tmp_path):
+    said = start_python("-c", FAILING_WRITES + RUN, tmp_path).communicate(timeout=60)[1]
+    assert said == f"gw-jax: {tmp_path / 'final'}: could not be written: File too large\n"
 
 
 def test_sigterm_stops_a_process_that_has_joined_and_the_other_says_so(start_python):

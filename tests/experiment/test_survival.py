@@ -148,7 +148,7 @@ def test_a_failed_write_loses_only_the_stage_at_hand(tiny_run, tiny_config, tmp_
 
     with monkeypatch.context() as patch:
         patch.setattr(checkpoints.ocp.Checkpointer, "save", fail_in_dagger)
-        with pytest.raises(OSError, match=r"could not be written: .*No space left on device$"):
+        with pytest.raises(OSError, match=r"could not be written: No space left on device$"):
             gw.reproduce(config, tmp_path)
     assert list(gw.load_run(tmp_path).manifest.stages)[-1] == "paper-bank"
     assert_same_weights(gw.reproduce(config, tmp_path), tiny_run)
