@@ -26,7 +26,7 @@ class _Annotation(Struct, gc=False):
     image_id: Id
     category_id: int
     bbox: Box
-    iscrowd: bool = False
+    iscrowd: bool | float = False  # a data frame writes 0.0
 
 
 class _Category(Struct, gc=False):

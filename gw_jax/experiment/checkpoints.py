@@ -126,7 +126,8 @@ def _merged(state: Path, view: Path) -> Path:
 @contextmanager
 def _plainly_named(folder: Path) -> Iterator[Path]:
     """A link to the folder. Orbax reads `[` in a path as a pattern, and a backslash as a slash."""
-    with tempfile.TemporaryDirectory() as scratch:
+    # After a failure, writes that are still under way can refill the scratch folder.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         Path(scratch, "checkpoint").symlink_to(folder.absolute())
         yield Path(scratch, "checkpoint")
 

@@ -86,7 +86,7 @@ def instances():
         "images": [{"id": n, "width": 50, "height": 40, "file_name": f"{n}.png"} for n in range(4)],
         "categories": [{"id": n, "name": name} for n, name in enumerate(["things", "Dog", "tv"])],
         "annotations": [
-            {"id": 8, "image_id": 1, "category_id": 1, "iscrowd": 0, **box},
+            {"id": 8, "image_id": 1, "category_id": 1, "iscrowd": 0.0, **box},
             {"id": 6, "image_id": 3, "category_id": 1, **box},
             {"id": 7, "image_id": 1, "category_id": 2, **box},
             {"id": 9, "image_id": 2, "category_id": 1, "iscrowd": 1, **box},
