@@ -4,46 +4,51 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gw_jax.answerers import FixedAnswers, SampledAnswers
-    from gw_jax.arena import play_games
-    from gw_jax.belief import Belief
-    from gw_jax.choice import sample
-    from gw_jax.config import Config
+    from gw_jax.agents.agent import Agent
+    from gw_jax.core.answerers import FixedAnswers, SampledAnswers
+    from gw_jax.core.arena import play_games
+    from gw_jax.core.belief import Belief
+    from gw_jax.core.choice import sample
+    from gw_jax.core.combinators import NoRepeats
+    from gw_jax.core.conversation import Conversation
+    from gw_jax.core.experts import InformationGainExpert, TargetPosteriorExpert, information_gain
+    from gw_jax.core.rollout import Questioner, play
+    from gw_jax.core.tables import Tables
+    from gw_jax.core.views import Observation, Scene
     from gw_jax.errors import InputError
-    from gw_jax.experiment.evaluate import Answers, evaluate
+    from gw_jax.experiment.evaluate import evaluate
+    from gw_jax.experiment.outside import Answers
     from gw_jax.experiment.reproduce import reproduce
     from gw_jax.experiment.run import Run, load_run
-    from gw_jax.experts import InformationGainExpert, TargetPosteriorExpert, information_gain
-    from gw_jax.game import Observation, Scene
-    from gw_jax.hosts import configure
-    from gw_jax.live import Conversation
-    from gw_jax.presets import preset
-    from gw_jax.questioners import NoRepeats
-    from gw_jax.rollout import Questioner, play
-    from gw_jax.tables import Tables
+    from gw_jax.runtime.hosts import configure
+    from gw_jax.settings.config import Config
+    from gw_jax.settings.presets import preset
 
 __version__ = "0.1.0"
 
 _NAMES = {
-    "answerers": ("FixedAnswers", "SampledAnswers"),
-    "arena": ("play_games",),
-    "belief": ("Belief",),
-    "choice": ("sample",),
-    "config": ("Config",),
+    "agents.agent": ("Agent",),
+    "core.answerers": ("FixedAnswers", "SampledAnswers"),
+    "core.arena": ("play_games",),
+    "core.belief": ("Belief",),
+    "core.choice": ("sample",),
+    "settings.config": ("Config",),
     "errors": ("InputError",),
-    "experiment.evaluate": ("Answers", "evaluate"),
+    "experiment.evaluate": ("evaluate",),
+    "experiment.outside": ("Answers",),
     "experiment.reproduce": ("reproduce",),
     "experiment.run": ("Run", "load_run"),
-    "experts": ("InformationGainExpert", "TargetPosteriorExpert", "information_gain"),
-    "game": ("Observation", "Scene"),
-    "hosts": ("configure",),
-    "live": ("Conversation",),
-    "presets": ("preset",),
-    "questioners": ("NoRepeats",),
-    "rollout": ("Questioner", "play"),
-    "tables": ("Tables",),
+    "core.experts": ("InformationGainExpert", "TargetPosteriorExpert", "information_gain"),
+    "core.views": ("Observation", "Scene"),
+    "runtime.hosts": ("configure",),
+    "core.conversation": ("Conversation",),
+    "settings.presets": ("preset",),
+    "core.combinators": ("NoRepeats",),
+    "core.rollout": ("Questioner", "play"),
+    "core.tables": ("Tables",),
 }
 __all__ = [
+    "Agent",
     "Answers",
     "Belief",
     "Config",

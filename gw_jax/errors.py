@@ -5,6 +5,10 @@ class InputError(ValueError):
     """A file, folder or setting cannot be used. The message names it and says why."""
 
 
+class AgentError(InputError):
+    """An agent's code breaks a rule, which no other setting would mend."""
+
+
 class Interrupted(BaseException):
     """A signal asked the run to stop, and its progress has been saved."""
 

@@ -15,10 +15,10 @@ from tyro.conf import Positional
 import gw_jax as gw
 from gw_jax.cli.printing import print_table
 from gw_jax.experiment.evaluate import scores_against
-from gw_jax.experiment.manifest import write_json
-from gw_jax.experiment.score_stages import score_stage
-from gw_jax.experiment.scoring import Entry, Scores, summarised
-from gw_jax.presets import changed
+from gw_jax.experiment.rows import Scores, summarised
+from gw_jax.experiment.scoring import Entry, score_key
+from gw_jax.runtime.hosts import write_json
+from gw_jax.settings.presets import changed
 
 _EXPERT = {"questioners": ["ige"], "settings": ["trueA", "indA"]}
 _PEOPLE = {"questioners": ["ige"], "settings": ["people"]}
@@ -58,7 +58,7 @@ def variant_scores(
     config = changed(changed(base.config, shared), {"improved": VARIANTS[name][1]})
     run, plan = gw.reproduce(config, out / name), config.improved
     entries = [Entry("improved", plan.questioners[0], s, "oracle", split) for s in plan.settings]
-    scores = {entry: run.stage(score_stage(entry))["success"] for entry in entries}
+    scores = {entry: run.store.read(score_key(run, entry)).success for entry in entries}
     if answers and name != "ensemble":  # it changes only indA, which no outsider meets
         scores |= scores_against(run, run.split(split), split, answers, ["improved"])
     return scores

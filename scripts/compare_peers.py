@@ -22,21 +22,22 @@ import tyro
 from tyro.conf import arg
 
 import gw_jax as gw
-from gw_jax.arena import scenes_at_once, size_groups
+from gw_jax.answers.fitting import Examples, initial_oracle, oracle_training
+from gw_jax.answers.networks import OracleNetwork
+from gw_jax.answers.vocabulary import Vocabulary
 from gw_jax.bench import measure, reference
 from gw_jax.bench.tasks import PLAY_ROUNDS, TASKS, table_inputs, untrained_policy, world_examples
 from gw_jax.bench.workload import Workload
-from gw_jax.choice import scripted
 from gw_jax.cli.machine import Machine
-from gw_jax.config import Oracle
+from gw_jax.core.arena import scenes_at_once, size_groups
+from gw_jax.core.choice import scripted
 from gw_jax.data.corpus import load_corpus
-from gw_jax.data.text import Vocabulary, question_counts
-from gw_jax.experiment.progress import say
-from gw_jax.models.oracle import OracleNetwork
-from gw_jax.parallel import map_items
+from gw_jax.data.wording import question_counts
+from gw_jax.runtime.parallel import map_items
+from gw_jax.runtime.progress import say
+from gw_jax.runtime.tuning import ACCELERATOR
+from gw_jax.settings.config import Oracle
 from gw_jax.training.loop import fit
-from gw_jax.training.oracle import Examples, initial_oracle, oracle_training
-from gw_jax.tuning import ACCELERATOR
 
 Task = Literal["expert", "tpe", "reinforce", "dagger", "table", "pymdp", "oracle"]
 TRAINING = ("reinforce", "dagger")

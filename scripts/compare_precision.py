@@ -12,9 +12,10 @@ import tyro
 from tyro.conf import Positional
 
 import gw_jax as gw
+from gw_jax.agents.blind import BlindNetwork
+from gw_jax.agents.policy import Policy
+from gw_jax.core.experts import mixture_of_experts
 from gw_jax.data.corpus import load_corpus
-from gw_jax.experts import mixture_of_experts
-from gw_jax.models.policy import Policy
 from gw_jax.training.dagger import train_dagger
 from gw_jax.training.reinforce import train_reinforce
 
@@ -27,9 +28,9 @@ def main(
 ) -> None:
     gw.configure()
     run = gw.load_run(folder)
-    plan, corpus = run.recipe("paper"), load_corpus(data, run.config.image_features)
+    plan, corpus = run.config.plan("paper"), load_corpus(data, run.config.image_features)
     train, valid = (run.tables("paper", split, "trueA") for split in (corpus.train, corpus.valid))
-    network, rounds = run.policy_network("paper", "policy"), plan.dagger.rounds
+    network, rounds = BlindNetwork(plan.bank.size, plan.width), plan.dagger.rounds
 
     def success(policy: Policy) -> float:
         games, exact = corpus.valid.games, Policy(network, policy.params)

@@ -18,8 +18,8 @@ from PIL import Image
 from safetensors.torch import load_file
 from torch import nn
 
-from gw_jax.data.extraction import batched_features, hub_weights, load_extractor
-from gw_jax.data.photos import Photo
+from gw_jax.vision.extraction import batched_features, hub_weights, load_extractor
+from gw_jax.vision.photos import Photo
 
 TOLERANCE = 1e-3
 

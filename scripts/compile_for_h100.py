@@ -21,9 +21,9 @@ from programs import Job, jobs, traced
 
 import gw_jax as gw
 from gw_jax.cli.printing import print_table
-from gw_jax.devices import AXIS
-from gw_jax.presets import checked, read_config
-from gw_jax.tuning import compiler_options
+from gw_jax.runtime.devices import AXIS
+from gw_jax.runtime.tuning import compiler_options
+from gw_jax.settings.presets import checked, read_config
 
 # NVIDIA's figures for the H100 SXM, in the fields of XLA's GpuTargetConfigProto.
 _CARD = {

@@ -15,23 +15,28 @@ import numpy as np
 from jax.sharding import Mesh
 
 import gw_jax as gw
-from gw_jax import devices, questions
+from gw_jax.agents import planning
+from gw_jax.agents.blind import BlindNetwork
+from gw_jax.agents.learning import shared_length
+from gw_jax.agents.policy import Policy
+from gw_jax.agents.random import RandomQuestioner
+from gw_jax.agents.sighted import SightedNetwork
+from gw_jax.agents.tree import TreeExpert
+from gw_jax.answers import bank as questions
+from gw_jax.answers import calibration
+from gw_jax.answers import fitting as oracle
+from gw_jax.answers.bank_stage import SCENES_FOR_USEFULNESS, SEPARATING_CANDIDATES
+from gw_jax.answers.geometry import Objects
+from gw_jax.answers.networks import OracleNetwork, PeopleNetwork, StudentNetwork
+from gw_jax.answers.predict import Predictor
 from gw_jax.bench.tasks import TASKS
 from gw_jax.bench.workload import TEST_COUNTS, Workload
-from gw_jax.choice import greedy
-from gw_jax.experiment.bank_stage import SCENES_FOR_USEFULNESS, SEPARATING_CANDIDATES
-from gw_jax.experiment.policy_stages import shared_length
-from gw_jax.experts import mixture_of_experts
-from gw_jax.game import AnswerModel
-from gw_jax.geometry import Objects
-from gw_jax.models.oracle import OracleNetwork, PeopleNetwork, StudentNetwork
-from gw_jax.models.policy import BlindNetwork, Policy
-from gw_jax.models.predict import Predictor
-from gw_jax.models.sighted import SightedNetwork
-from gw_jax.questioners import Uniform
-from gw_jax.training import calibration, dagger, loop, oracle, planning, reinforce
-from gw_jax.tree import TreeExpert
-from gw_jax.tuning import ACCELERATOR, tuned
+from gw_jax.core.choice import greedy
+from gw_jax.core.experts import mixture_of_experts
+from gw_jax.core.views import AnswerModel
+from gw_jax.runtime import devices
+from gw_jax.runtime.tuning import ACCELERATOR, tuned
+from gw_jax.training import dagger, loop, reinforce
 
 # The official split's images and test games. The rest differs between releases, and is rounded up.
 TRAIN_SCENES, TEST_GAMES = 46_794, 23_785
@@ -199,11 +204,11 @@ def players(config: gw.Config, recipe: str, tables: gw.Tables, dtype: str) -> di
     )
     tree = zeros(config.tree.roots, 1000), zeros(nodes, dtype="i4"), zeros(nodes, 3, dtype="i4")
     plain = {
-        "random": Uniform(bank),
+        "random": RandomQuestioner(bank),
         "ige": gw.InformationGainExpert(),
         "tpe": gw.TargetPosteriorExpert(),
         "mixture": mixture_of_experts(plan.dagger.rounds),
-        "tree": TreeExpert(*tree, bank, depth),
+        "tree": TreeExpert(planning.Nodes(*tree), bank, depth),
         "policy": Policy.untrained(BlindNetwork(bank, plan.width, dtype=dtype), tables, key),
         "sighted": Policy.untrained(SightedNetwork(bank, config.sighted.width), tables, key),
     }

@@ -13,10 +13,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from gw_jax.arena import plan_seating, seat, size_groups
+from gw_jax.answers.fitting import Examples, plan_epoch, width_ladder, width_steps
 from gw_jax.bench.tasks import PLAY_ROUNDS, TRAIN_ROUNDS
 from gw_jax.bench.workload import Workload
-from gw_jax.training.oracle import Examples, plan_epoch, width_ladder, width_steps
+from gw_jax.core.arena import plan_seating, seat, size_groups
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 Wrap = Callable[[Callable], Callable]
@@ -122,8 +122,8 @@ def linear(weights: dict[str, Any]) -> nn.Linear:
 def draw(log_probs: Tensor) -> Tensor:
     """By the inverse CDF, which is faster than `torch.multinomial`."""
     total = log_probs.detach().exp().cumsum(-1)
-    luck = torch.rand_like(total[..., :1]) * total[..., -1:]
-    return torch.searchsorted(total, luck)[..., 0].clamp(max=total.shape[-1] - 1)
+    uniform = torch.rand_like(total[..., :1]) * total[..., -1:]
+    return torch.searchsorted(total, uniform)[..., 0].clamp(max=total.shape[-1] - 1)
 
 
 class Policy(nn.Module):
@@ -188,10 +188,10 @@ def training(task: str, work: Workload, params: Any, wrap: Wrap) -> Callable[[],
         ]
         won = ((heard.log().sum(2) + present[:, None].log()).argmax(2) == targets).float()
         advantage = won - (won.sum(1, keepdim=True) - won) / max(per_scene - 1, 1)
-        chances = policies.gather(3, questions[..., None]).sum((2, 3))
+        log_probs = policies.gather(3, questions[..., None]).sum((2, 3))
         descend(
             optimiser,
-            -(advantage * chances).mean() + 0.01 * (policies.exp() * policies).sum(3).mean(),
+            -(advantage * log_probs).mean() + 0.01 * (policies.exp() * policies).sum(3).mean(),
         )
 
     @torch.no_grad()
@@ -248,11 +248,11 @@ class Oracle(nn.Module):
         last = ((tokens != 0).sum(1) - 1).clamp(min=0)
         return self.from_question(states[torch.arange(len(tokens), device=DEVICE), last])
 
-    def thing(self, categories: Tensor, spatial: Tensor) -> Tensor:
+    def item(self, categories: Tensor, spatial: Tensor) -> Tensor:
         return self.from_object(torch.cat([F.embedding(categories, self.kinds), spatial], 1))
 
     def forward(self, tokens: Tensor, categories: Tensor, spatial: Tensor) -> Tensor:
-        return self.head((self.question(tokens) + self.thing(categories, spatial)).relu())
+        return self.head((self.question(tokens) + self.item(categories, spatial)).relu())
 
 
 def table(params: Any, tokens: Any, objects: Any, wrap: Wrap, chunk: int) -> Callable[[], Tensor]:
@@ -261,16 +261,16 @@ def table(params: Any, tokens: Any, objects: Any, wrap: Wrap, chunk: int) -> Cal
     categories, spatial = tensor(objects.categories), tensor(objects.spatial)
 
     @wrap
-    def rows(questions: Tensor, things: Tensor) -> Tensor:
-        hidden = (things[:, None] + questions).relu_()
+    def rows(questions: Tensor, items: Tensor) -> Tensor:
+        hidden = (items[:, None] + questions).relu_()
         probs = oracle.head(hidden).transpose(1, 2).softmax(1)
         return torch.cat([probs, -(probs * probs.log()).sum(1, keepdim=True)], 1)
 
     @torch.inference_mode()
     def run() -> Tensor:
-        questions, things = oracle.question(tokens), oracle.thing(categories, spatial)
-        result = torch.empty((len(things), 4, len(tokens)), device=DEVICE)
-        for out, part in zip(result.split(chunk), things.split(chunk), strict=True):
+        questions, items = oracle.question(tokens), oracle.item(categories, spatial)
+        result = torch.empty((len(items), 4, len(tokens)), device=DEVICE)
+        for out, part in zip(result.split(chunk), items.split(chunk), strict=True):
             out.copy_(rows(questions, part))
         return result
 

@@ -32,7 +32,7 @@ install_import_hook("gw_jax", "beartype.beartype")
 
 import gw_jax as gw  # noqa: E402
 from gw_jax.data.world import write_world  # noqa: E402
-from gw_jax.tuning import TUNINGS, tuned, tuning  # noqa: E402
+from gw_jax.runtime.tuning import TUNINGS, tuned, tuning  # noqa: E402
 
 gw.configure(cpu_devices=2)
 TINY = Path(__file__).with_name("tiny.toml")
@@ -76,7 +76,7 @@ def world(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_config(world):
-    from gw_jax.presets import changed, read_config
+    from gw_jax.settings.presets import changed, read_config
 
     return changed(read_config(TINY), {"data": world, "detections": world / "detections.json"})
 
@@ -120,3 +120,10 @@ def start_python():
     yield start
     for process in started:
         process.kill()
+
+
+@pytest.fixture(scope="session")
+def nested():
+    """Question 2 halves four objects; 0 then splits one half and 3 the other; 1 says nothing."""
+    yes = np.tile([[1, 0, 1, 0], [0, 0, 1, 0], [0, 0, 0, 1], [0, 0, 0, 0]], (5, 1))
+    return gw.Tables.of(np.stack([yes, 1 - yes, 0 * yes], axis=1), [4] * 5)

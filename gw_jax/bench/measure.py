@@ -14,7 +14,7 @@ import psutil
 
 from gw_jax.bench.tasks import TASKS
 from gw_jax.bench.workload import Workload
-from gw_jax.hosts import on_any_host
+from gw_jax.runtime.hosts import on_any_host
 
 SWEEP = {"games": (1, 64, 4096, 65_536), "questions": (600, 2000), "objects": (3, 20, 100)}
 _TOLERANCE = 1e-4

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from jaxtyping import Float
 
-Belief = Float[np.ndarray, " objects"]
+Weights = Float[np.ndarray, " objects"]
 Probs = Float[np.ndarray, "objects answers questions"]
-Score = Callable[[Belief, Probs, int], Float[np.ndarray, " questions"]]
+Score = Callable[[Weights, Probs, int], Float[np.ndarray, " questions"]]
 
 
 def posteriors(probs: Probs, questions: np.ndarray, answers: np.ndarray) -> np.ndarray:
@@ -16,12 +16,12 @@ def posteriors(probs: Probs, questions: np.ndarray, answers: np.ndarray) -> np.n
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-def information_gain(belief: Belief, probs: Probs, target: int) -> Float[np.ndarray, " questions"]:
+def information_gain(belief: Weights, probs: Probs, target: int) -> Float[np.ndarray, " questions"]:
     """Eq. 1."""
     return np.einsum("c,caq->q", belief, probs * np.log(probs / np.tensordot(belief, probs, 1)))
 
 
-def target_posterior(belief: Belief, probs: Probs, target: int) -> Float[np.ndarray, " questions"]:
+def target_posterior(belief: Weights, probs: Probs, target: int) -> Float[np.ndarray, " questions"]:
     """Eq. 3, for argmax answers."""
     joint = belief[:, None] * probs[:, probs[target].argmax(axis=0), np.arange(probs.shape[2])]
     return joint[target] / joint.sum(axis=0)

@@ -11,25 +11,27 @@ import jax
 import numpy as np
 from scipy.special import softmax
 
-from gw_jax.arena import Outcomes, play_games, posteriors
+from gw_jax.agents.blind import BlindNetwork
+from gw_jax.agents.policy import Policy
+from gw_jax.answers.fitting import Examples, initial_oracle, oracle_training
+from gw_jax.answers.networks import OracleNetwork
+from gw_jax.answers.predict import Predictor
+from gw_jax.answers.vocabulary import Vocabulary
 from gw_jax.bench import reference
 from gw_jax.bench.workload import Workload
-from gw_jax.config import Dagger, Oracle, Reinforce
+from gw_jax.core.arena import Outcomes, play_games, posteriors
+from gw_jax.core.conversation import Conversation
+from gw_jax.core.experts import InformationGainExpert, TargetPosteriorExpert, mixture_of_experts
+from gw_jax.core.rollout import Questioner
 from gw_jax.data.corpus import load_corpus
-from gw_jax.data.text import Vocabulary, question_counts
+from gw_jax.data.wording import question_counts
 from gw_jax.data.world import write_world
-from gw_jax.devices import replicate
 from gw_jax.experiment.intervals import bootstrap
-from gw_jax.experts import InformationGainExpert, TargetPosteriorExpert, mixture_of_experts
-from gw_jax.live import Conversation
-from gw_jax.models.oracle import OracleNetwork
-from gw_jax.models.policy import BlindNetwork, Policy
-from gw_jax.models.predict import Predictor
-from gw_jax.parallel import take
-from gw_jax.rollout import Questioner
+from gw_jax.runtime.devices import replicate
+from gw_jax.runtime.parallel import take
+from gw_jax.settings.config import Dagger, Oracle, Reinforce
 from gw_jax.training.dagger import dagger_training
 from gw_jax.training.loop import Training, fit
-from gw_jax.training.oracle import Examples, initial_oracle, oracle_training
 from gw_jax.training.reinforce import reinforce_training
 
 PLAY_ROUNDS, TRAIN_ROUNDS = 10, 5

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Float, Int
 
+from gw_jax.core.tables import Tables
 from gw_jax.errors import InputError
 from gw_jax.experiment.memory import device_bytes
-from gw_jax.tables import Tables
-from gw_jax.tuning import tuning
+from gw_jax.runtime.tuning import tuning
 
 # How many GuessWhat?! test images have 0, 1, 2, ... 20 or more COCO objects.
 _IMAGES_BY_COUNT = (

@@ -49,9 +49,9 @@ class Bench:
         if self.plot and self.plot.suffix not in (".png", ".svg", ".pdf"):
             raise InputError(f"--plot must end in .png, .svg or .pdf, not {self.plot.name!r}")
         with self.machine.ready():
-            from gw_jax.data.store import atomic
             from gw_jax.experiment.manifest import environment
-            from gw_jax.hosts import is_writer
+            from gw_jax.runtime.files import atomic
+            from gw_jax.runtime.hosts import is_writer
 
             if self.plot and self.plot.is_dir():
                 raise InputError(f"--plot {self.plot}: it is a folder")
@@ -79,7 +79,7 @@ class Bench:
         from gw_jax.bench.workload import Workload
         from gw_jax.data.corpus import games_file
         from gw_jax.data.parser import read_games
-        from gw_jax.experiment.progress import say
+        from gw_jax.runtime.progress import say
 
         jax.config.update("jax_enable_compilation_cache", False)  # it would hide the compile time
         sizes = Workload.sizes

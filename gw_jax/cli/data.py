@@ -9,7 +9,7 @@ from tyro.conf import Positional
 
 from gw_jax.data.source import OFFICIAL_URL
 from gw_jax.errors import InputError
-from gw_jax.terminal import printable
+from gw_jax.runtime.terminal import printable
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Features:
     def run(self) -> None:
         from gw_jax.data.coco import instances_features_file, read_instances
         from gw_jax.data.corpus import scenes_by_features_file
-        from gw_jax.data.extraction import extract_features
+        from gw_jax.vision.extraction import extract_features
 
         outputs = scenes_by_features_file(self.data) if self.data else {}
         if self.instances:

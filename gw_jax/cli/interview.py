@@ -6,14 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 from rich.console import Console
 
-from gw_jax.answerers import FixedAnswers
 from gw_jax.cli.sketch import board, object_name
+from gw_jax.core.answerers import FixedAnswers
+from gw_jax.core.conversation import Conversation
 from gw_jax.data.packed import ANSWERS, Scenes, Split
 from gw_jax.errors import InputError
 from gw_jax.experiment.run import Run
-from gw_jax.experiment.scoring import SEES
-from gw_jax.live import Conversation
-from gw_jax.terminal import printable
+from gw_jax.runtime.terminal import printable
 
 _REPLIES = {"y": 0, "yes": 0, "n": 1, "no": 1, "a": 2, "na": 2, "n/a": 2, "not applicable": 2}
 _UNDO, _GUESS, _QUIT = ("u", "undo"), ("g", "guess"), ("q", "quit", "exit")
@@ -22,10 +21,12 @@ _HELP = "Reply y, n or n/a; u undoes, g guesses now, q quits; a number marks you
 
 def begin(run: Run, recipe: str, name: str, scene: Split, rounds: int) -> Conversation:
     """A conversation about a split of one scene."""
-    plan = run.recipe(recipe)
+    plan, agent = run.config.plan(recipe), run.agent(name)
+    if agent.samples or agent.needs_detections:
+        raise InputError(f"the {name} questioner cannot play live; choose --questioner ige")
     if rounds > plan.bank.size and not plan.repeats:
         raise InputError(f"--rounds can be at most the bank's {plan.bank.size} questions")
-    if SEES[name] == "image" and run.config.image_features and not scene.features.size:
+    if agent.needs_features and run.config.image_features and not scene.features.size:
         raise InputError(
             f"the {name} questioner needs image features: make them with "
             "`gw-jax features --instances`, or choose --questioner ige"
@@ -97,11 +98,11 @@ class Interview:
 
     def _guess(self) -> None:
         now = self.history[-1]
-        self._say(f"My guess: {self._odds(now.guess)}.", "bold green")
+        self._say(f"My guess: {self._with_belief(now.guess)}.", "bold green")
         if self.target == now.guess:
             self._say("That is your object.")
         elif self.target is not None:
-            self._say(f"Wrong: yours was {self._odds(self.target)}.")
+            self._say(f"Wrong: yours was {self._with_belief(self.target)}.")
 
     def _show(self, news: str) -> None:
         """The whole board on a terminal; elsewhere a line, which keeps a transcript short."""
@@ -109,9 +110,9 @@ class Interview:
             self.console.print()
             self._draw()
         leaders = np.argsort(-self.history[-1].posterior, kind="stable")[:3].tolist()
-        self._say(f"{news} Likeliest: {', '.join(map(self._odds, leaders))}.", "dim")
+        self._say(f"{news} Likeliest: {', '.join(map(self._with_belief, leaders))}.", "dim")
 
-    def _odds(self, index: int) -> str:
+    def _with_belief(self, index: int) -> str:
         return f"{object_name(self.scene, index)} ({self.history[-1].posterior[index]:.0%})"
 
     def _draw(self) -> None:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from gw_jax.errors import InputError, Interrupted
-from gw_jax.terminal import printable
+from gw_jax.runtime.terminal import printable
 
 _LOST_PEER = ("Gloo", "NCCL operation", "DEADLINE_EXCEEDED", "UNAVAILABLE")  # in XLA's errors
 

@@ -29,8 +29,8 @@ class Machine:
     def ready(self) -> Iterator[None]:
         import jax
 
-        from gw_jax.hosts import configure, is_writer
-        from gw_jax.tuning import TUNINGS, tuned
+        from gw_jax.runtime.hosts import configure, is_writer
+        from gw_jax.runtime.tuning import TUNINGS, tuned
 
         configure(
             self.cpu_devices, self.coordinator, self.processes, self.process_id, self.detect_cluster

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from gw_jax.cli.leaving import run_or_explain
-from gw_jax.paths import local_path
-from gw_jax.terminal import printable
+from gw_jax.runtime.paths import local_path
+from gw_jax.runtime.terminal import printable
 
 _COMMANDS = {
     "reproduce": ("runs", "Train the oracles and questioners, and print Table 1"),
@@ -80,7 +80,7 @@ def _with_local_paths(value: Any) -> Any:
 
 def _defaults(argv: list[str]) -> Any:
     """The settings that --preset and --config give, for the other flags to override."""
-    from gw_jax.presets import preset, read_config
+    from gw_jax.settings.presets import preset, read_config
 
     parser = argparse.ArgumentParser("gw-jax reproduce", add_help=False, allow_abbrev=False)
     parser.add_argument("--preset")

@@ -4,10 +4,11 @@ import random
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from tyro.conf import Positional, arg
 
+from gw_jax.cli.agents import load_agents
 from gw_jax.cli.machine import Machine
 from gw_jax.errors import InputError
 
@@ -28,8 +29,10 @@ class Play:
     """A COCO instances file, to play on your own scenes."""
     keep_crowds: bool = False
     """Also take the annotations of --instances that are marked `iscrowd`."""
-    questioner: Literal["ige", "sighted", "policy", "dagger", "tree"] = "ige"
-    """Who asks."""
+    questioner: str = "ige"
+    """Who asks: a name from the run's rows, such as ige, sighted, policy or tree."""
+    agents: tuple[str, ...] = ()
+    """Agents of your own, each as FILE.py:CLASS, which the run was made with."""
     rounds: int | None = None
     """Questions before the guess. Default: the run's longest game."""
 
@@ -44,9 +47,9 @@ class Play:
             from gw_jax.experiment.evaluate import own_scenes
             from gw_jax.experiment.run import load_run
 
-            run = load_run(self.folder)
+            run = load_run(self.folder, load_agents(self.agents))
             recipe, rounds = run.config.recipes[-1], self.rounds or run.config.rounds
-            if (setting := run.outside_setting(recipe)) != "people":
+            if (setting := run.setup(recipe).setting) != "people":
                 print(
                     f"This run has no model of people, so the {recipe} recipe's {setting} plays: "
                     "it expects the oracle's answers, and may be misled by yours.",

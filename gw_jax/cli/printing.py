@@ -8,9 +8,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from gw_jax.terminal import printable
-
-_MARKS = {"tpe": "tpe*"}
+from gw_jax.agents.agent import SEES_TARGET
+from gw_jax.report.table import block_name, label_of, percent
+from gw_jax.runtime.terminal import printable
 
 
 def print_table(title: str, header: Sequence[str], lines: Sequence[Sequence[str]]) -> None:
@@ -38,6 +38,7 @@ def print_results(results: dict[str, Any]) -> None:
     print(f"Preset {results['preset']}{features}.")
     for reason in results.get("left_out", ()):
         print(f"Left out {reason}.")
+    teachers = {r["questioner"]: label_of(r) for r in results["rows"] if r["sees"] == SEES_TARGET}
     for title, block in groupby(results["rows"], _title):
         columns = {name: list(cells) for name, cells in groupby(block, lambda r: r["questioner"])}
         lines = [
@@ -46,21 +47,20 @@ def print_results(results: dict[str, Any]) -> None:
         ]
         if title.startswith("paper") and results.get("departures"):
             title += f"\nUnlike the paper: {'; '.join(results['departures'])}."
-        print_table(title, ["T", *(_MARKS.get(name, name) for name in columns)], lines)
-    if any(row["questioner"] == "tpe" for row in results["rows"]):
-        print("* TPE sees the target: it is a teacher, not a competitor.")
+        names = [printable(name) + "*" * (name in teachers) for name in columns]
+        print_table(title, ["T", *names], lines)
+    for label in teachers.values():
+        print(printable(f"* {label} sees the target: it is a teacher, not a competitor."))
+    if kept := results.get("kept"):
+        print(f"{len(kept)} stages were made by other code, and kept; --redo can remake them.")
     if accuracies := results.get("oracle_accuracy"):
         listed = ", ".join(f"{setting} {value:.1%}" for setting, value in accuracies.items())
         print(f"Accuracy on the recorded answers of successful games: {listed}.")
 
 
 def _title(row: dict[str, Any]) -> str:
-    what = "teacher ablation" if row["questioner"].startswith("dagger-") else "recipe"
-    who = "the oracle" if row["answerer"] == "oracle" else "an outside answerer"
-    games = f"{row['games']:,} {row['split']} games"
-    return f"{row['recipe']} {what}, {row['oracle']} model, answered by {who}: {games}"
+    return f"{block_name(row)}: {row['games']:,} {row['split']} games"
 
 
 def _cell(row: dict[str, Any]) -> str:
-    low, high = row["ci95"]
-    return f"{100 * row['accuracy']:.1f}±{50 * (high - low):.1f}"
+    return "±".join(percent(row))

@@ -3,14 +3,15 @@
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from tyro.conf import Positional, UseAppendAction, arg
 
+from gw_jax.cli.agents import load_agents
 from gw_jax.cli.machine import Machine
-from gw_jax.config import Setting
 from gw_jax.errors import InputError
-from gw_jax.terminal import printable
+from gw_jax.runtime.terminal import printable
+from gw_jax.settings.config import RecipeName, Setting
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,12 @@ class Report:
     """Also write the table as LaTeX."""
     games: Path | None = None
     """Also write one run's played games in the official format, as .jsonl or .jsonl.gz."""
-    recipe: Literal["paper", "improved"] | None = None
+    recipe: RecipeName | None = None
     """For --games. Default: improved, if the run has it."""
-    questioner: Literal["random", "ige", "tpe", "tree", "dagger", "policy", "sighted"] | None = None
-    """For --games. Default: policy, or ige if the run has none."""
+    questioner: str | None = None
+    """For --games: a name from the rows. Default: policy, or ige if the run has none."""
+    agents: tuple[str, ...] = ()
+    """For --games that the run did not store: your own agents, each as FILE.py:CLASS."""
     setting: Setting | None = None
     """For --games: the answer model. Default: the recipe's first."""
     rounds: int | None = None
@@ -48,17 +51,18 @@ class Report:
             raise InputError("--recipe, --questioner, --setting and --rounds need --games FILE")
         out = self.out or (self.folders[0] if len(self.folders) == 1 else Path()) / "report.html"
         with Machine(processes=1).ready():
-            from gw_jax.experiment.manifest import seed_folders, write_text
+            from gw_jax.experiment.manifest import seed_folders
             from gw_jax.experiment.outputs import check_outputs
             from gw_jax.experiment.run import load_run
             from gw_jax.report.formats import as_csv, as_latex
             from gw_jax.report.page import write_report
             from gw_jax.report.played import export_games
+            from gw_jax.runtime.hosts import write_text
 
             folders = [run for given in self.folders for run in seed_folders(given) or [given]]
             if self.games and len(folders) > 1:
                 raise InputError(f"--games takes one run, not {len(folders)}")
-            runs = [load_run(folder) for folder in folders]
+            runs = [load_run(folder, load_agents(self.agents)) for folder in folders]
             outputs = {
                 "--out": out,
                 "--csv": self.csv,

@@ -3,13 +3,14 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from tyro.conf import Positional, arg
 
+from gw_jax.cli.agents import load_agents
 from gw_jax.cli.machine import Machine
-from gw_jax.config import Config
 from gw_jax.errors import InputError
+from gw_jax.settings.config import Config, IfChanged, RecipeName
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,12 @@ class Reproduce:
     """A TOML file of settings, such as a run's config.toml. Flags override it."""
     seeds: tuple[int, ...] = ()
     """Make a run for each of these seeds under --out, and report across them."""
+    agents: tuple[str, ...] = ()
+    """Agents of your own, each as FILE.py:CLASS, to train and score beside the others."""
+    changed: IfChanged = "stop"
+    """What becomes of the stored stages that other code made."""
+    redo: tuple[str, ...] = ()
+    """Remake these stages, as in '*-tree-*', and all that need them. To resume, leave it out."""
     settings: Annotated[Config, arg(name="")] = Config()
     machine: Annotated[Machine, arg(name="")] = Machine()
 
@@ -32,16 +39,19 @@ class Reproduce:
         out = self.out or Path("runs", f"{data}-{settings.preset}{seed}")
         with self.machine.ready():
             from gw_jax.cli.printing import print_results
-            from gw_jax.experiment.progress import say
-            from gw_jax.experiment.reproduce import reproduce, reproduce_seeds
+            from gw_jax.experiment.reproduce import reproduce
             from gw_jax.experiment.run import load_run
+            from gw_jax.experiment.seeds import reproduce_seeds
             from gw_jax.report.page import write_report
+            from gw_jax.runtime.progress import say
 
+            options: dict[str, Any] = {"changed": self.changed, "redo": self.redo}
+            options["agents"] = load_agents(self.agents)
             if self.seeds:
-                print_results(reproduce_seeds(settings, out, list(self.seeds)))
+                print_results(reproduce_seeds(settings, out, list(self.seeds), **options))
                 runs = [load_run(out / f"seed-{seed}") for seed in self.seeds]
             else:
-                runs = [reproduce(settings, out)]
+                runs = [reproduce(settings, out, **options)]
                 print_results(runs[0].results())
             write_report(runs, out / "report.html")
             say(f"Wrote the report to {out / 'report.html'}")
@@ -63,8 +73,10 @@ class Evaluate:
     """Also take the annotations of --instances that are marked `iscrowd`."""
     split: Literal["valid", "test"] = "test"
     """The games to play. Choose between designs on valid."""
-    recipe: Literal["paper", "improved"] | None = None
+    recipe: RecipeName | None = None
     """Judge only this recipe."""
+    agents: tuple[str, ...] = ()
+    """Agents of your own, each as FILE.py:CLASS, which the run was made with."""
     json: bool = False
     """Print JSON."""
 
@@ -74,10 +86,12 @@ class Evaluate:
         with Machine(processes=1).ready():
             from gw_jax.cli.printing import print_fields, print_results
             from gw_jax.data.parser import read_games
-            from gw_jax.experiment.evaluate import Answers, evaluate, evaluate_dialogues
+            from gw_jax.experiment.evaluate import evaluate
+            from gw_jax.experiment.outside import Answers
+            from gw_jax.experiment.recorded import evaluate_dialogues
             from gw_jax.experiment.run import load_run
 
-            run = load_run(self.folder)
+            run = load_run(self.folder, load_agents(self.agents))
             if self.dialogues:
                 result = evaluate_dialogues(run, read_games(self.dialogues))
             else:

@@ -9,12 +9,21 @@ from msgspec import Struct
 from gw_jax.data.categories import category_id
 from gw_jax.data.packed import STATUSES, Games
 from gw_jax.data.parser import pack_games
-from gw_jax.data.records import Box, Game, Id, Object, Scene, checked_scene, decode, naming
+from gw_jax.data.records import (
+    Box,
+    GameRecord,
+    Id,
+    ObjectRecord,
+    SceneRecord,
+    checked_scene,
+    decode,
+    naming,
+)
 
 _CROWDS = "--keep-crowds plays them: some tools, such as CVAT, mark single objects' masks so"
 
 
-class _Image(Struct, gc=False):
+class _CocoImage(Struct, gc=False):
     id: Id
     width: float | None = None  # Label Studio leaves an unlabelled image without
     height: float | None = None
@@ -35,7 +44,7 @@ class _Category(Struct, gc=False):
 
 
 class _Instances(Struct):
-    images: list[_Image]
+    images: list[_CocoImage]
     annotations: list[_Annotation]
     categories: list[_Category]
 
@@ -67,7 +76,7 @@ def read_instances(path: Path, keep_crowds: bool = False) -> Instances:
         if not scenes:
             raise ValueError("there are no `annotations`")
     games = pack_games(
-        Game(item.id, scene, target, incomplete, ())
+        GameRecord(item.id, scene, target, incomplete, ())
         for scene in scenes
         for target, item in enumerate(scene.objects)
     )
@@ -79,9 +88,9 @@ def instances_features_file(path: Path) -> Path:
     return path.with_name(f"{path.stem}_features.h5")
 
 
-def _scenes(instances: _Instances, keep_crowds: bool) -> Iterator[Scene]:
+def _scenes(instances: _Instances, keep_crowds: bool) -> Iterator[SceneRecord]:
     names = {category.id: category.name for category in instances.categories}
-    objects: dict[int, list[Object]] = {image.id: [] for image in instances.images}
+    objects: dict[int, list[ObjectRecord]] = {image.id: [] for image in instances.images}
     if len(objects) < len(instances.images):
         raise ValueError("two `images` have the same `id`")
     if len(names) < len(instances.categories):
@@ -99,12 +108,12 @@ def _scenes(instances: _Instances, keep_crowds: bool) -> Iterator[Scene]:
                 if image.width is None or image.height is None:
                     raise ValueError("it has objects, but no `width` or `height`")
                 name = image.file_name or ""
-                yield checked_scene(Scene(image.id, image.width, image.height, name, found))
+                yield checked_scene(SceneRecord(image.id, image.width, image.height, name, found))
             except ValueError as error:
                 raise ValueError(f"image {image.id}: {error}") from None
 
 
-def _object(annotation: _Annotation, names: dict[int, str]) -> Object:
+def _object(annotation: _Annotation, names: dict[int, str]) -> ObjectRecord:
     name = names.get(annotation.category_id)
     if name is None:
         raise ValueError(
@@ -117,4 +126,4 @@ def _object(annotation: _Annotation, names: dict[int, str]) -> Object:
             f"annotation {annotation.id}: unknown category {name[:40]!r}. The models know only "
             "COCO's 80: rename it to one of them in `categories`, or remove its annotations"
         )
-    return Object(annotation.id, category, annotation.bbox)
+    return ObjectRecord(annotation.id, category, annotation.bbox)

@@ -9,8 +9,8 @@ from gw_jax.data.cache import cached_games
 from gw_jax.data.features import feature_kind, read_features
 from gw_jax.data.packed import SPLITS, Corpus, Games, Scenes, Split
 from gw_jax.data.parser import numbered_games
-from gw_jax.data.store import file_sha256
 from gw_jax.errors import InputError
+from gw_jax.runtime.files import file_sha256
 
 _SPELLINGS = {"train": ("train",), "valid": ("valid", "val", "validation"), "test": ("test",)}
 

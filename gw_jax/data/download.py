@@ -1,22 +1,22 @@
-"""The official games files, fetched by TFDS's download manager and checked by parsing them."""
+"""The official games files, fetched and then checked by parsing them."""
 
-import tempfile
 from collections.abc import Iterator, Mapping
-from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
-import tensorflow_datasets as tfds
-from tensorflow_datasets.core.download import downloader
+import requests
+from requests.adapters import HTTPAdapter, Retry
+from rich.console import Console
+from rich.progress import track
 
 from gw_jax.data.cache import cached_games
 from gw_jax.data.corpus import find_games_file
 from gw_jax.data.packed import SPLITS
-from gw_jax.data.store import atomic, file_sha256
 from gw_jax.errors import InputError
+from gw_jax.runtime.files import atomic, file_sha256
 
 RETRIES = 3
 TIMEOUT_SECONDS = 60.0
+_BLOCK = 2**20  # bytes
 
 
 def download_games(
@@ -43,7 +43,7 @@ def _download(url: str, path: Path, pin: str | None) -> str:
         try:
             _fetch(url, temporary)
             return _verified(temporary, pin)
-        except (tfds.download.DownloadError, OSError, ValueError) as error:
+        except (OSError, ValueError) as error:
             cause = str(error).replace(str(temporary), "the file sent").rstrip(".")
             raise InputError(
                 f"could not download {url}: {cause}. Try a mirror with --base-url, or get "
@@ -52,14 +52,15 @@ def _download(url: str, path: Path, pin: str | None) -> str:
 
 
 def _fetch(url: str, path: Path) -> None:
-    # TFDS has no settings for these: it would retry a dead link for over three minutes in
-    # silence, and wait on a stalled one for ever.
-    open_url = partial(downloader._open_url, timeout=TIMEOUT_SECONDS)
-    with (
-        patch.multiple(downloader, MAX_RETRIES=RETRIES, _open_url=open_url),
-        tempfile.TemporaryDirectory(dir=path.parent, prefix=".download") as scratch,
-    ):
-        Path(tfds.download.DownloadManager(download_dir=scratch).download(url)).replace(path)
+    with requests.Session() as session, path.open("wb") as file:
+        retries = Retry(RETRIES, backoff_factor=1, status_forcelist=(429, 500, 502, 503, 504))
+        for scheme in "http://", "https://":
+            session.mount(scheme, HTTPAdapter(max_retries=retries))
+        with session.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
+            response.raise_for_status()
+            total = int(response.headers.get("Content-Length", 0)) / _BLOCK or None
+            blocks, console = response.iter_content(_BLOCK), Console(stderr=True)
+            file.writelines(track(blocks, "Downloading", total, console=console, transient=True))
 
 
 def _verified(path: Path, pin: str | None) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from gw_jax.data.categories import CATEGORY_NAMES
 from gw_jax.data.packed import ANSWERS, STATUSES, Games, Scenes
-from gw_jax.data.store import atomic
+from gw_jax.runtime.files import atomic
 
 
 def game_records(games: Games) -> Iterator[dict[str, Any]]:

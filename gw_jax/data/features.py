@@ -9,8 +9,8 @@ import h5py
 import numpy as np
 from jaxtyping import Float, Int
 
-from gw_jax.data.store import atomic
 from gw_jax.errors import InputError
+from gw_jax.runtime.files import atomic
 
 REFERENCE = "reference"
 

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Int
 
 from gw_jax.data.packed import Games, Scenes
-from gw_jax.data.records import Game, Scene, parse_game
+from gw_jax.data.records import GameRecord, SceneRecord, parse_game
 from gw_jax.errors import InputError
 
 # Cached arrays are filed under this number: raise it when a file would parse differently.
@@ -36,7 +36,7 @@ def opened(path: Path) -> Iterator[BufferedIOBase]:
         yield gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP_MAGIC) else file
 
 
-def numbered_games(path: Path) -> Iterator[tuple[int, Game]]:
+def numbered_games(path: Path) -> Iterator[tuple[int, GameRecord]]:
     """Each game with the number of its line."""
     with opened(path) as lines:
         for number in count(1):
@@ -58,9 +58,9 @@ def numbered_games(path: Path) -> Iterator[tuple[int, Game]]:
                 raise InputError(f"{path}, line {number}: {error}") from None
 
 
-def pack_games(games: Iterable[Game]) -> Games:
+def pack_games(games: Iterable[GameRecord]) -> Games:
     """Games share a scene only if the image and all its objects are the same."""
-    scenes: dict[Scene, int] = {}
+    scenes: dict[SceneRecord, int] = {}
     texts: dict[str, int] = {}
     rows, questions, answers = [], [], []
     for game in games:
@@ -83,7 +83,7 @@ def pack_games(games: Iterable[Game]) -> Games:
     )
 
 
-def pack_scenes(scenes: Sequence[Scene]) -> Scenes:
+def pack_scenes(scenes: Sequence[SceneRecord]) -> Scenes:
     objects = [item for scene in scenes for item in scene.objects]
     return Scenes(
         image_ids=np.array([scene.image_id for scene in scenes], np.int64),

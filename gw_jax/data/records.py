@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 
 from gw_jax.data.categories import CATEGORY_NAMES, category_id
 from gw_jax.data.packed import ANSWERS, STATUSES
-from gw_jax.data.text import words
+from gw_jax.data.wording import words
 from gw_jax.errors import InputError
 
 MAX_OBJECTS = 1_000
@@ -30,23 +30,23 @@ _ANSWERS["na"] = _ANSWERS["n/a"]
 _STATUSES = {name: index for index, name in enumerate(STATUSES)}
 
 
-class Object(NamedTuple):
+class ObjectRecord(NamedTuple):
     id: int
     category: int
     box: Box
 
 
-class Scene(NamedTuple):
+class SceneRecord(NamedTuple):
     image_id: int
     width: float
     height: float
     file_name: str
-    objects: tuple[Object, ...]
+    objects: tuple[ObjectRecord, ...]
 
 
-class Game(NamedTuple):
+class GameRecord(NamedTuple):
     id: int
-    scene: Scene
+    scene: SceneRecord
     target: int  # index among the scene's objects
     status: int  # index into STATUSES
     turns: tuple[tuple[str, int], ...]  # question, index into ANSWERS
@@ -119,7 +119,7 @@ def naming(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from None
 
 
-def parse_game(line: str) -> Game:
+def parse_game(line: str) -> GameRecord:
     """The game on one line. Raises ValueError naming the field and the cause."""
     if not line.startswith("{"):
         raise ValueError(f"expected a game as a JSON object on each line, found {line[:20]!r}")
@@ -136,10 +136,10 @@ def parse_game(line: str) -> Game:
     if len(turns) > MAX_TURNS:
         raise ValueError(f"`qas` has {len(turns)} questions; the limit is {MAX_TURNS}")
     game_id = _either(record.dialogue_id, record.id, "`id` or `dialogue_id`")
-    return Game(game_id, scene, ids.index(target), status, tuple(map(_turn, turns)))
+    return GameRecord(game_id, scene, ids.index(target), status, tuple(map(_turn, turns)))
 
 
-def checked_scene(scene: Scene) -> Scene:
+def checked_scene(scene: SceneRecord) -> SceneRecord:
     """The scene with its objects sorted by id. Raises ValueError if it cannot be played."""
     _, width, height, _, objects = scene
     if not (1 <= width <= MAX_PIXELS and 1 <= height <= MAX_PIXELS):
@@ -174,12 +174,12 @@ def check_box(box: Box, noun: str, number: int) -> None:
         )
 
 
-def _scene(record: _Record) -> Scene:
+def _scene(record: _Record) -> SceneRecord:
     image = _either(record.image, record.picture, "`image` or `picture`")
     image_id = _either(image.id, record.picture_id, "`image.id` or `picture_id`")
     objects = [_object(item, key) for key, item in _keyed(record.objects)]
     name = _encodable(image.file_name or "")
-    return checked_scene(Scene(image_id, image.width, image.height, name, tuple(objects)))
+    return checked_scene(SceneRecord(image_id, image.width, image.height, name, tuple(objects)))
 
 
 def _keyed(objects: list[_Object] | dict[str, Any]) -> list[tuple[int | None, _Object]]:
@@ -207,7 +207,7 @@ def _converted(value: Any, schema: Any, field: str) -> Any:
         raise ValueError(f"in `{field}`: {error}") from None
 
 
-def _object(item: _Object, key: int | None) -> Object:
+def _object(item: _Object, key: int | None) -> ObjectRecord:
     number = item.object_id if item.id is None else item.id
     if number is None:
         number = _either(key, None, "`id` in `objects`")
@@ -222,7 +222,7 @@ def _object(item: _Object, key: int | None) -> Object:
             f"object {number}: `category` is {item.category[:40]!r}, "
             f"but COCO's `category_id` {item.category_id} means {name!r}"
         )
-    return Object(number, item.category_id, item.bbox)
+    return ObjectRecord(number, item.category_id, item.bbox)
 
 
 def _turn(turn: _Turn) -> tuple[str, int]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gw_jax.data.packed import ANSWERS, STATUSES, Games
 from gw_jax.data.store import content_digest
-from gw_jax.data.text import question_counts
+from gw_jax.data.wording import question_counts
 
 
 def summarise(games: Games) -> dict[str, Any]:

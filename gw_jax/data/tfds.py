@@ -11,7 +11,7 @@ from gw_jax.data.corpus import games_file
 from gw_jax.data.download import download_games
 from gw_jax.data.packed import ANSWERS, SPLITS, STATUSES, Games
 from gw_jax.data.parser import numbered_games, pack_games
-from gw_jax.data.records import Game, Object, Scene
+from gw_jax.data.records import GameRecord, ObjectRecord, SceneRecord
 from gw_jax.data.source import OFFICIAL_URL
 
 
@@ -78,7 +78,7 @@ def games_from_source(source: Iterable[Mapping[str, Any]]) -> Games:
     return pack_games(map(_game, source))
 
 
-def _example(game: Game) -> dict[str, Any]:
+def _example(game: GameRecord) -> dict[str, Any]:
     image_id, width, height, file_name, objects = game.scene
     return {
         "id": game.id,
@@ -90,11 +90,13 @@ def _example(game: Game) -> dict[str, Any]:
     }
 
 
-def _game(example: Mapping[str, Any]) -> Game:
+def _game(example: Mapping[str, Any]) -> GameRecord:
     image, objects, qas = example["image"], example["objects"], example["qas"]
     ids, boxes = objects["id"], [tuple(box.tolist()) for box in objects["bbox"]]
-    items = tuple(map(Object, ids, objects["category_id"], boxes))
-    scene = Scene(image["id"], image["width"], image["height"], image["file_name"].decode(), items)
+    items = tuple(map(ObjectRecord, ids, objects["category_id"], boxes))
+    scene = SceneRecord(
+        image["id"], image["width"], image["height"], image["file_name"].decode(), items
+    )
     turns = zip([text.decode() for text in qas["question"]], qas["answer"], strict=True)
     target = ids.index(example["object_id"])
-    return Game(example["id"], scene, target, example["status"], tuple(turns))
+    return GameRecord(example["id"], scene, target, example["status"], tuple(turns))

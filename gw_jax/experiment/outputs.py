@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from gw_jax.data.parser import MAX_LINE_BYTES, numbered_games, opened
-from gw_jax.data.store import file_sha256
 from gw_jax.errors import InputError
 from gw_jax.experiment.manifest import owning_run
 from gw_jax.experiment.run import Run
+from gw_jax.runtime.files import file_sha256
 
 
 def check_outputs(

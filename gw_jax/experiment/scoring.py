@@ -1,32 +1,36 @@
-"""Playing a run's questioners on recorded targets, and the rows that report how they did."""
+"""Playing an agent on recorded targets, and the stages that keep how it went."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
-from gw_jax.arena import Outcomes, play_games
-from gw_jax.choice import greedy, sample
-from gw_jax.data.packed import Games, Scenes
-from gw_jax.experiment.answer_stages import seed_for
-from gw_jax.experiment.intervals import bootstrap
+from gw_jax.agents.agent import Agent, Setup, questioner_of
+from gw_jax.answers.fitting import Examples
+from gw_jax.answers.geometry import Objects
+from gw_jax.answers.models import (
+    TRUE_ORACLE,
+    VOCABULARY,
+    answer_model,
+    answer_network,
+    held_tables,
+    member_keys,
+    members,
+    model_needs,
+    people_recipe,
+)
+from gw_jax.answers.stages import oracle_keys
+from gw_jax.core.arena import Outcomes, play_games
+from gw_jax.core.choice import greedy, sample
+from gw_jax.core.tables import Tables
+from gw_jax.data.packed import Games, Scenes, Split
+from gw_jax.errors import InputError
 from gw_jax.experiment.run import Run
-from gw_jax.tables import Tables
-
-SEES = {
-    "random": "nothing",
-    "aqm": "detected objects",
-    "ige": "objects",
-    "tpe": "objects and the target",
-    "tree": "image",
-    "dagger": "image",
-    "dagger-ige": "image",
-    "dagger-mixture": "image",
-    "policy": "image",
-    "sighted": "objects",
-}
-_RIVALS = [("policy", "ige"), ("policy", "dagger"), ("policy", "tree"), ("sighted", "ige")]
-_RIVALS += [("dagger-mixture", "dagger-ige")]
+from gw_jax.settings.config import Config
+from gw_jax.stages.keys import Arrays, StageKey, Store, fields_of, seed_for
+from gw_jax.stages.stage import Stage, Work
 
 
 class Entry(NamedTuple):
@@ -39,39 +43,72 @@ class Entry(NamedTuple):
     split: str
 
 
-Scores = dict[Entry, Float[np.ndarray, "games rounds"]]
+class Played(NamedTuple):
+    """Each game's success at each length, and what was said at the longest."""
+
+    success: Float[np.ndarray, "games rounds"]
+    questions: Int[np.ndarray, "games rounds"] | None = None  # format 1 kept no dialogues
+    answers: Int[np.ndarray, "games rounds"] | None = None
 
 
-def play_entry(
-    run: Run,
-    entry: Entry,
+def play_agent(
+    agent: Agent,
+    setup: Setup,
+    store: Store,
     tables: Tables,
     games: Games,
-    policy_rounds: int | None = None,
+    rounds: int,
     seen: Tables | None = None,
 ) -> Outcomes:
-    """The entry's games at full length, by the policy trained for `policy_rounds` if it matters."""
-    name = entry.questioner.removesuffix("-mixture")
-    questioner = run.questioner(entry.recipe, name, entry.oracle, policy_rounds)
+    """The games at full length, by the agent's questioner for `rounds`."""
+    if agent.needs_detections and seen is None:
+        raise InputError(f"{agent.name} plays only in `reproduce --detections FILE`")
     return play_games(
-        questioner, tables, games.scene, games.target, run.config.rounds,
-        choose=sample if name == "random" else greedy, seed=seed_for(run, "scoring"), seen=seen,
+        questioner_of(agent, setup, store, rounds), tables, games.scene, games.target,
+        setup.config.rounds, choose=sample if agent.samples else greedy,
+        seed=seed_for(setup.config, "scoring"), seen=seen,
     )  # fmt: skip
 
 
-def successes_of(
-    run: Run, entry: Entry, tables: Tables, games: Games, seen: Tables | None = None
-) -> Float[np.ndarray, "games rounds"]:
-    """Each game's success at each length, by the questioner meant for that length."""
-    if entry.questioner != "policy" or not run.recipe(entry.recipe).progressive:
-        return play_entry(run, entry, tables, games, seen=seen).success
-    lengths = range(1, run.config.rounds + 1)
-    return np.stack(
-        [play_entry(run, entry, tables, games, t).success[:, t - 1] for t in lengths], 1
-    )
+def play_each_length(
+    agent: Agent,
+    setup: Setup,
+    store: Store,
+    tables: Tables,
+    games: Games,
+    seen: Tables | None = None,
+) -> Played:
+    """The success at each length is that of the questioner meant for it."""
+    play = partial(play_agent, agent, setup, store, tables, games, seen=seen)
+    questions, answers, success = play(setup.config.rounds)
+    if agent.by_length(setup):
+        shorter = [play(t).success[:, t - 1] for t in range(1, setup.config.rounds)]
+        success = np.stack([*shorter, success[:, -1]], axis=1)
+    return Played(success, questions, answers)
 
 
-def detected_tables(run: Run, entry: Entry, detections: Scenes, tables: Tables) -> Tables:
+def score_key(run: Run, entry: Entry) -> StageKey[Played]:
+    tag = run.detections_tag if run.agent(entry.questioner).needs_detections else None
+    kind = f"scores-{entry.split}-{entry.questioner}"
+    return StageKey(entry.recipe, kind, entry.oracle, tag, fields_of(Played))
+
+
+def score_stage(run: Run, entry: Entry, split: Split, detections: Scenes | None) -> Stage[Played]:
+    """The entry's games against the run's own oracle."""
+    agent, setup = run.agent(entry.questioner), run.setup(entry.recipe, entry.oracle)
+    trained = [stage.key for stage in agent.stages(setup)]
+    needs = TRUE_ORACLE, *model_needs(run.config, entry.recipe, entry.oracle), *trained
+    boxes = detections if agent.needs_detections else None
+    return Stage(score_key(run, entry), needs, partial(_score, agent, setup, split, boxes))
+
+
+def _score(agent: Agent, setup: Setup, split: Split, boxes: Scenes | None, work: Work) -> Played:
+    tables = held_tables(work, setup.recipe, setup.setting, split, by_oracle=True)
+    seen = None if boxes is None else _detected_tables(setup, work, boxes, tables)
+    return play_each_length(agent, setup, work, tables, split.games, seen)
+
+
+def _detected_tables(setup: Setup, store: Store, detections: Scenes, tables: Tables) -> Tables:
     """What AQM is shown. An image with no detection is shown as one object that fills it."""
     empty = np.flatnonzero(detections.counts == 0)
     at, counts = detections.offsets[empty], np.maximum(detections.counts, 1)
@@ -85,46 +122,21 @@ def detected_tables(run: Run, entry: Entry, detections: Scenes, tables: Tables) 
         np.insert(detections.categories, at, 0),
         np.insert(detections.boxes, at, whole, axis=0),
     )
-    model = run.answer_model(entry.recipe, entry.oracle, scenes)
+    model = answer_model(store, setup.recipe, setup.setting, Objects.of(scenes))
     return Tables.assemble(model, counts, tables.answerer)
 
 
-def rows(run: Run, scores: Scores, games: Games) -> list[dict[str, Any]]:
-    """A row for each entry and length of game."""
-    unseen = None if run.config.image_features else "image"
-    sees = {name: "nothing" if view == unseen else view for name, view in SEES.items()}
-    labels = [entry._asdict() | {"sees": sees[entry.questioner]} for entry in scores]
-    return summarised(labels, list(scores.values()), games, "accuracy")
+def accuracy_stages(config: Config, split: Split) -> Iterator[Stage[Arrays]]:
+    """Each answer model's accuracy on the recorded answers of the successful games."""
+    settings = dict.fromkeys(str(key.setting) for key in oracle_keys(config))
+    for setting in settings if split.games.successful[split.games.owners].any() else ():
+        recipe = people_recipe(config) if setting == "people" else None
+        needs: tuple[StageKey, ...] = VOCABULARY, *member_keys(config, setting, recipe)
+        key: StageKey[Arrays] = StageKey(None, f"oracle-scores-{config.split}", setting)
+        yield Stage(key, needs, partial(_accuracy, setting, recipe, split))
 
 
-def differences(scores: Scores, games: Games) -> list[dict[str, Any]]:
-    """Paired differences: between rivals within a recipe, and from the paper's IGE."""
-    pairs = [
-        (entry, entry._replace(questioner=rival))
-        for entry in scores
-        for name, rival in _RIVALS
-        if entry.questioner == name
-    ]
-    for entry in scores:
-        if entry.recipe == "improved" and entry.questioner in ("ige", "policy", "sighted"):
-            oracle = "trueA" if entry.oracle == "people" else entry.oracle
-            pairs.append((entry, entry._replace(recipe="paper", questioner="ige", oracle=oracle)))
-    pairs = [(entry, rival) for entry, rival in pairs if rival in scores]
-    labels = [entry._asdict() | {"minus": "/".join(rival[:3])} for entry, rival in pairs]
-    return summarised(labels, [scores[a] - scores[b] for a, b in pairs], games, "difference")
-
-
-def summarised(
-    labels: list[dict[str, Any]], values: list[np.ndarray], games: Games, name: str
-) -> list[dict[str, Any]]:
-    """The mean and interval of each [games, rounds] array, a row for each round."""
-    if not values:
-        return []
-    columns = np.concatenate(values, axis=1)
-    means = columns.mean(axis=0, dtype=np.float64).round(6).tolist()
-    intervals = bootstrap(columns, games.scenes.image_ids[games.scene]).round(6).tolist()
-    keys = [label | {"rounds": t + 1} for label in labels for t in range(values[0].shape[1])]
-    return [
-        key | {name: mean, "ci95": interval, "games": len(games)}
-        for key, mean, interval in zip(keys, means, intervals, strict=True)
-    ]
+def _accuracy(setting: str, recipe: str | None, split: Split, work: Work) -> Arrays:
+    examples = Examples.of(split.games, work.read(VOCABULARY), successful_only=True)
+    scores = examples.score(answer_network(work, setting), members(work, setting, recipe))
+    return {"accuracy": np.float32(scores["accuracy"])}

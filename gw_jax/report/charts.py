@@ -1,8 +1,7 @@
 """What is plotted for a run: success by rounds and by kind of game, and its learning curves."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import cycle
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +10,12 @@ from matplotlib.figure import Figure
 
 from gw_jax.data.packed import Games
 from gw_jax.experiment.intervals import bootstrap
-from gw_jax.experiment.progress import read_metrics
 from gw_jax.experiment.run import Run
-from gw_jax.experiment.score_stages import score_stage
-from gw_jax.experiment.scoring import Entry
+from gw_jax.experiment.scoring import Entry, score_key
 from gw_jax.report.plots import PALETTE, Series, plot_breakdown, plot_lines, plot_success
 from gw_jax.report.table import Row, block_title, caveat_of, data_of, grouped, is_ablation
+from gw_jax.runtime.progress import read_metrics
+from gw_jax.stages.keys import StageKey
 
 
 class Chart(NamedTuple):
@@ -54,15 +53,6 @@ BINNINGS = (
         ("under 1%", "1-3%", "3-10%", "10-30%", "over 30%"),
     ),
 )
-# The title, the stages' names, the metric and the axis of each panel of learning curves.
-_CURVES = (
-    ("Answer networks: training", "oracle-|.*-student", "loss", "Cross-entropy"),
-    ("Answer networks: validation", "oracle-", "valid_accuracy", "Accuracy"),
-    ("DAgger, paper recipe", "paper-.*dagger", "loss", "Imitation loss"),
-    ("REINFORCE, paper recipe", "paper-", "success", "Success in training games"),
-    ("DAgger, improved recipe", "improved-.*dagger", "loss", "Imitation loss"),
-    ("REINFORCE, improved recipe", "improved-", "success", "Success in training games"),
-)
 
 
 def round_charts(rows: Sequence[Row]) -> Iterator[Chart]:
@@ -91,11 +81,7 @@ def entry_of(row: Row) -> Entry:
 
 def game_successes(run: Run, row: Row) -> Float[np.ndarray, " games"]:
     """The successes that the row is the mean of."""
-    # AQM has a stage for each set of detections that it has been scored with.
-    pattern = re.compile(re.escape(score_stage(entry_of(row))) + "(-[0-9a-f]+)?")
-    names = list(filter(pattern.fullmatch, run.manifest.stages)) or [score_stage(entry_of(row))]
-    scores = [run.stage(name)["success"][:, row["rounds"] - 1] for name in names]
-    return min(scores, key=lambda successes: abs(successes.mean() - row["accuracy"]))
+    return run.store.read(score_key(run, entry_of(row))).success[:, row["rounds"] - 1]
 
 
 def breakdown(run: Run, rows: Sequence[Row], games: Games, binning: Binning) -> list[Row]:
@@ -128,23 +114,35 @@ def breakdown_charts(run: Run, rows: Sequence[Row], games: Games) -> Iterator[Ch
 
 
 def learning_charts(run: Run) -> Iterator[Chart]:
+    logs = [(StageKey.parse(name), reports) for name, reports in read_metrics(run.folder).items()]
     # Progressive training has a stage for each length of game: the longest-trained stands for all.
-    families = grouped(read_metrics(run.folder).items(), lambda s: re.sub(r"-\d+$", "", s[0]))
-    stages = dict(max(family, key=lambda s: s[1][-1]["step"]) for family in families.values())
-    for title, pattern, metric, axis in _CURVES:
-        curves = {
-            name: points
-            for name, reports in stages.items()
-            if re.match(pattern, name) and (points := [r for r in reports if metric in r])
-        }
-        series = [
-            Series(_label(name), [p["step"] for p in points], [p[metric] for p in points], colour)
-            for (name, points), colour in zip(curves.items(), cycle(PALETTE))
-        ]
-        if series:
-            figure = plot_lines(series, title, "Updates", axis)
-            yield Chart(figure, f"Trained on {run.manifest.data}.")
+    families = grouped(logs, lambda log: replace(log[0], variant=None))
+    panels: dict[tuple[str, str], list[Series]] = {}
+    for key, reports in (
+        max(each, key=lambda log: log[1][-1]["step"]) for each in families.values()
+    ):
+        for title, axis, metric, points in _curves(key, reports):
+            if points := [point for point in points if metric in point]:
+                lines = panels.setdefault((title, axis), [])
+                x, y = ([point[name] for point in points] for name in ("step", metric))
+                lines.append(Series(_label(key), x, y, PALETTE[len(lines) % len(PALETTE)]))
+    for (title, axis), lines in panels.items():
+        yield Chart(plot_lines(lines, title, "Updates", axis), f"Trained on {run.manifest.data}.")
 
 
-def _label(stage: str) -> str:
-    return re.sub(r"-(\d+)$", r", T = \1", stage.partition("-")[2])
+def _curves(key: StageKey, reports: list[Row]) -> Iterator[tuple[str, str, str, list[Row]]]:
+    """The panels that a stage may appear in: title, axis, metric, and the reports that belong."""
+    if key.recipe and key.setting:  # an agent's
+        imitating = [report for report in reports if "success" not in report]
+        yield f"DAgger, {key.recipe} recipe", "Imitation loss", "loss", imitating
+        yield f"REINFORCE, {key.recipe} recipe", "Success in training games", "success", reports
+    else:
+        yield "Answer networks: training", "Cross-entropy", "loss", reports
+        yield "Answer networks: validation", "Accuracy", "valid_accuracy", reports
+
+
+def _label(key: StageKey) -> str:
+    if not key.recipe:
+        return key.setting or key.kind
+    name = replace(key, recipe=None, variant=None).name
+    return f"{name}, T = {key.variant}" if key.variant else name

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator, Sequence
 
 from gw_jax.report import published
-from gw_jax.report.table import Block, Row, blocks, display_name, percent
+from gw_jax.report.table import Block, Row, blocks, percent
 
 _COLUMNS = (
     "kind", "source", "data", "recipe", "questioner", "oracle", "answerer", "sees", "split",
@@ -75,14 +75,14 @@ def _latex_table(block: Block) -> Iterator[str]:
     yield _latex_line("Questioner", "Sees", [f"{rounds}q" for rounds in block.rounds])
     yield r"\midrule"
     for line in block.lines:
-        name = display_name(line.questioner) + (f" ({line.source})" if block.compares else "")
+        name = line.label + (f" ({line.source})" if block.compares else "")
         cells = {t: r"${} \pm {}$".format(*percent(cell)) for t, cell in line.cells.items()}
         yield _latex_line(name, line.sees, [cells.get(t, "--") for t in block.rounds])
     if block.quoted:
         yield r"\midrule"
-    for questioner, sees, figures in block.quoted:
-        quoted = [f"{figures[t]:.2f}" if t in figures else "--" for t in block.rounds]
-        yield _latex_line(f"{display_name(questioner)} (quoted)", sees, quoted)
+    for each in block.quoted:
+        quoted = [f"{each.percent[t]:.2f}" if t in each.percent else "--" for t in block.rounds]
+        yield _latex_line(f"{each.label} (quoted)", each.sees, quoted)
     yield r"\bottomrule"
     yield r"\end{tabular}}"
     yield r"\end{table*}"

@@ -8,15 +8,15 @@ from typing import Any
 import jinja2
 
 from gw_jax import __version__
-from gw_jax.experiment.departures import departures
-from gw_jax.experiment.manifest import write_text
 from gw_jax.experiment.run import Run
 from gw_jax.report import published
 from gw_jax.report.charts import breakdown_charts, learning_charts, round_charts
 from gw_jax.report.dialogues import galleries
 from gw_jax.report.plots import as_svg
-from gw_jax.report.table import Row, blocks, display_name, percent, read_rows
-from gw_jax.terminal import printable
+from gw_jax.report.table import Row, blocks, label_of, percent, read_rows
+from gw_jax.runtime.hosts import write_text
+from gw_jax.runtime.terminal import printable
+from gw_jax.settings.departures import departures
 
 
 def write_report(
@@ -72,7 +72,7 @@ def _templates() -> jinja2.Environment:
     )
     templates.globals.update(published=published, version=__version__)
     templates.filters.update(
-        name=display_name,
+        label=label_of,
         percent=percent,
         svg=as_svg,
         base64=lambda content: base64.b64encode(content).decode(),

@@ -8,27 +8,48 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from gw_jax.arena import posteriors
+from gw_jax.core.arena import guesses, posteriors
+from gw_jax.core.tables import Tables
 from gw_jax.data.export import game_records, write_records
 from gw_jax.data.packed import STATUSES, Games
 from gw_jax.errors import InputError
-from gw_jax.experiment.departures import departures
 from gw_jax.experiment.run import Run
-from gw_jax.experiment.scoring import Entry, play_entry
-from gw_jax.tables import Tables
+from gw_jax.experiment.scoring import Entry, play_agent, score_key
+from gw_jax.settings.departures import departures
+from gw_jax.stages.keys import seed_for
 
-Record = dict[str, Any]
+GameJson = dict[str, Any]
+
+
+def _dialogues(
+    run: Run, entry: Entry, tables: Tables, games: Games, rounds: int, chosen: list[int] | slice
+) -> list[np.ndarray]:
+    """The questions and answers that were scored or, if those are not stored, fresh ones."""
+    agent, setup = run.agent(entry.questioner), run.setup(entry.recipe, entry.oracle)
+    key, same_player = (
+        score_key(run, entry),
+        rounds == run.config.rounds or not agent.by_length(setup),
+    )
+    if same_player and run.store.has(key):
+        _, questions, answers = run.store.read(key)
+        if questions is not None and answers is not None:
+            return [questions[chosen, :rounds], answers[chosen, :rounds]]
+    return [x[:, :rounds] for x in play_agent(agent, setup, run.store, tables, games, rounds)[:2]]
 
 
 def played_records(
-    run: Run, entry: Entry, tables: Tables, games: Games, rounds: int
-) -> Iterator[Record]:
-    """The games' targets, played by the entry's questioner for that many rounds."""
-    outcomes = play_entry(run, entry, tables, games, rounds)
-    questions, answers = outcomes.questions[:, :rounds], outcomes.answers[:, :rounds]
+    run: Run,
+    entry: Entry,
+    tables: Tables,
+    games: Games,
+    rounds: int,
+    chosen: list[int] | slice = slice(None),
+) -> Iterator[GameJson]:
+    """The `chosen` games of the entry's split, which `games` holds, played for that many rounds."""
+    questions, answers = _dialogues(run, entry, tables, games, rounds, chosen)
     beliefs_by_game = posteriors(tables, games.scene, questions, answers).astype(np.float64)
-    guesses = beliefs_by_game[:, -1].argmax(axis=1)
-    won = guesses == games.target
+    guessed = guesses(beliefs_by_game[:, -1], seed_for(run.config, "ties"))
+    won = guessed == games.target
     played = replace(
         games,
         status=np.where(won, STATUSES.index("success"), STATUSES.index("failure")),
@@ -38,17 +59,19 @@ def played_records(
         texts=run.bank(entry.recipe),
     )
     player = entry._asdict() | {"data": run.manifest.data}
+    if entry.questioner in run.own:
+        player["label"] = run.agent(entry.questioner).label
     if entry.recipe == "paper":
         player["departures"] = departures(run.config)
     for record, guess, beliefs in zip(
-        game_records(played), guesses, beliefs_by_game.round(6), strict=True
+        game_records(played), guessed, beliefs_by_game.round(6), strict=True
     ):
         yield _with_beliefs(record, int(guess), beliefs) | {"played_by": player}
 
 
 def _with_beliefs(
-    record: Record, guess: int, beliefs: Float[np.ndarray, "rounds objects"]
-) -> Record:
+    record: GameJson, guess: int, beliefs: Float[np.ndarray, "rounds objects"]
+) -> GameJson:
     """Named as in the games that the reference code generates."""
     objects = record["objects"]
     after = beliefs[:, : len(objects)].tolist()
@@ -71,7 +94,7 @@ def export_games(
 ) -> Entry:
     """Play the split that the run reports on, and write it as `.jsonl` or `.jsonl.gz`."""
     config, recipe = run.config, recipe or run.config.recipes[-1]
-    plan, rounds = run.recipe(recipe), config.rounds if rounds is None else rounds
+    plan, rounds = config.plan(recipe), config.rounds if rounds is None else rounds
     if not 1 <= rounds <= config.rounds:
         raise InputError(f"--rounds must be from 1 to the run's {config.rounds}, not {rounds}")
     questioner = questioner or ("policy" if "policy" in plan.questioners else "ige")

@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Sequence
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +11,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from gw_jax.report.table import Row, display_name, grouped
+from gw_jax.agents import BUILT_IN
+from gw_jax.agents.agent import SEES_TARGET
+from gw_jax.report.table import Row, grouped, label_of
 
 # Okabe and Ito's colours, which readers with any colour vision can tell apart.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#999999")
-_COLOURED = ("ige", "policy", "sighted", "tree", "dagger", "aqm", "tpe", "random")
-_COLOURS = dict(zip(_COLOURED, PALETTE, strict=True)) | {"dagger-ige": PALETTE[0]}
+_FOR_USERS = ("#882255", "#332288", "#999933", "#44aa99", "#661100")  # Paul Tol's
 _DASHES = ("-", "--", ":", "-.")
 _INK, _RULE = "#3c4450", "#e3e6ea"
 
@@ -35,9 +37,12 @@ def plot_success(rows: Sequence[Row], title: str) -> Figure:
     A questioner has a colour; each recipe, answer model and answerer among the rows has its dashes.
     """
     varying = [key for key in ("recipe", "oracle", "answerer") if len({r[key] for r in rows}) > 1]
-    variants = grouped(rows, lambda row: tuple(row[key] for key in varying))
+    variants, colours = (
+        grouped(rows, lambda row: tuple(row[key] for key in varying)),
+        _colours(rows),
+    )
     series = [
-        success_series(cells, [cell["rounds"] for cell in cells], variant)._replace(
+        success_series(cells, [cell["rounds"] for cell in cells], colours, variant)._replace(
             dashes=_DASHES[index % len(_DASHES)]
         )
         for index, (variant, members) in enumerate(variants.items())
@@ -49,7 +54,7 @@ def plot_success(rows: Sequence[Row], title: str) -> Figure:
 def plot_breakdown(rows: Sequence[Row], bins: Sequence[str], title: str, measure: str) -> Figure:
     """Success in each of `bins`; a row's "bin" is an index into them."""
     series = [
-        success_series(cells, [cell["bin"] for cell in cells])
+        success_series(cells, [cell["bin"] for cell in cells], _colours(rows))
         for cells in grouped(rows, lambda row: row["questioner"]).values()
     ]
     figure = plot_lines(series, title, measure, "Success (%)")
@@ -57,14 +62,20 @@ def plot_breakdown(rows: Sequence[Row], bins: Sequence[str], title: str, measure
     return figure
 
 
-def success_series(cells: Sequence[Row], x: Sequence[int], variant: Sequence[str] = ()) -> Series:
-    questioner = cells[0]["questioner"]
-    name = display_name(questioner) + (" (sees target)" if questioner == "tpe" else "")
+def _colours(rows: Sequence[Row]) -> dict[str, str]:
+    own = dict.fromkeys(row["questioner"] for row in rows if row["questioner"] not in BUILT_IN)
+    return dict(zip(BUILT_IN, cycle(PALETTE))) | dict(zip(own, cycle(_FOR_USERS)))
+
+
+def success_series(
+    cells: Sequence[Row], x: Sequence[int], colours: dict[str, str], variant: Sequence[str] = ()
+) -> Series:
+    name = label_of(cells[0]) + (" (sees target)" if cells[0].get("sees") == SEES_TARGET else "")
     return Series(
         ", ".join([name, *variant]),
         x,
         [100 * cell["accuracy"] for cell in cells],
-        _COLOURS.get(questioner, PALETTE[1]),
+        colours[cells[0]["questioner"]],
         [[100 * bound for bound in cell["ci95"]] for cell in cells],
     )
 

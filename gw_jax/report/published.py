@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from gw_jax.agents import BUILT_IN
+
 SOURCE = "Chang and Peng (2019), Table 1"
 DATA = "GuessWhat?!"
 
@@ -12,6 +14,10 @@ class Quoted(NamedTuple):
     questioner: str
     sees: str
     percent: dict[int, float]
+
+    @property
+    def label(self) -> str:
+        return BUILT_IN[self.questioner].label
 
 
 def _ige(*percent: float) -> Quoted:

@@ -2,29 +2,17 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, TypedDict, TypeVar
+from typing import Annotated, Any, NamedTuple, NotRequired, TypedDict, TypeVar
 
 import msgspec
 from msgspec import Meta
 
+from gw_jax.agents import ABLATIONS, BUILT_IN
 from gw_jax.errors import InputError
 from gw_jax.report import published
 
 Row = dict[str, Any]
 T = TypeVar("T")
-
-_NAMES = {
-    "random": "Random",
-    "aqm": "AQM",
-    "ige": "IGE",
-    "tpe": "TPE",
-    "tree": "Tree",
-    "dagger": "DAgger",
-    "dagger-ige": "DAgger from IGE",
-    "dagger-mixture": "DAgger from IGE and TPE",
-    "policy": "Policy",
-    "sighted": "Sighted policy",
-}
 
 
 class _Row(TypedDict):
@@ -38,6 +26,7 @@ class _Row(TypedDict):
     accuracy: Annotated[float, Meta(ge=0, le=1)]
     ci95: tuple[float, float]
     games: int
+    label: NotRequired[str]
 
 
 class _Results(msgspec.Struct):
@@ -49,7 +38,7 @@ class _Results(msgspec.Struct):
 class Line(NamedTuple):
     """One questioner's figures, by the number of questions."""
 
-    questioner: str
+    label: str
     sees: str
     source: str
     cells: dict[int, Row]
@@ -70,8 +59,10 @@ class Block(NamedTuple):
         return len({line.source for line in self.lines}) > 1
 
 
-def display_name(questioner: str) -> str:
-    return _NAMES.get(questioner, questioner)
+def label_of(row: Row) -> str:
+    """A user's agent has its label in its rows, and ours know their own."""
+    name = row["questioner"]
+    return row.get("label") or (BUILT_IN[name].label if name in BUILT_IN else name)
 
 
 def read_rows(path: Path, source: str, departures: Sequence[str] = ()) -> list[Row]:
@@ -98,13 +89,17 @@ def grouped(items: Iterable[T], key: Callable[[T], Any]) -> dict[Any, list[T]]:
 
 
 def is_ablation(row: Row) -> bool:
-    return row["questioner"].startswith("dagger-")
+    return row["questioner"] in ABLATIONS
+
+
+def block_name(row: Row) -> str:
+    what = "teacher ablation" if is_ablation(row) else "recipe"
+    who = "the oracle" if row["answerer"] == "oracle" else "an outside answerer"
+    return f"{row['recipe']} {what}, {row['oracle']} model, answered by {who}"
 
 
 def block_title(row: Row) -> str:
-    what = "recipe's teacher ablation" if is_ablation(row) else "recipe"
-    who = "the oracle" if row["answerer"] == "oracle" else "an outside answerer"
-    return f"The {row['recipe']} {what}, {row['oracle']} model, answered by {who}"
+    return f"The {block_name(row)}"
 
 
 def data_of(rows: Sequence[Row]) -> str:
@@ -134,8 +129,8 @@ def blocks(rows: Sequence[Row]) -> list[Block]:
 
 def _block(title: str, rows: list[Row]) -> Block:
     lines = [
-        Line(questioner, cells[0]["sees"], source, {cell["rounds"]: cell for cell in cells})
-        for questioner, rivals in grouped(rows, lambda row: row["questioner"]).items()
+        Line(label_of(cells[0]), cells[0]["sees"], source, {cell["rounds"]: cell for cell in cells})
+        for rivals in grouped(rows, lambda row: row["questioner"]).values()
         for source, cells in grouped(rivals, lambda row: row["source"]).items()
     ]
     in_the_paper = rows[0]["answerer"] == "oracle" and not is_ablation(rows[0])

@@ -7,28 +7,29 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
 
-from gw_jax.choice import NO_MOVE, best, sample, scripted
-from gw_jax.config import Dagger
-from gw_jax.devices import everywhere, program, replicate
-from gw_jax.game import Game
-from gw_jax.parallel import Metrics, map_chunks, mean_gradient, take
-from gw_jax.questioners import Both
-from gw_jax.rollout import Questioner, roll_out
-from gw_jax.tables import Tables
-from gw_jax.training.episodes import Shape, log_chance, over_targets
+from gw_jax.core.choice import NO_MOVE, best, sample, scripted
+from gw_jax.core.combinators import Both
+from gw_jax.core.rollout import Questioner, roll_out
+from gw_jax.core.tables import Tables
+from gw_jax.core.views import Game
+from gw_jax.runtime.devices import everywhere, program, replicate
+from gw_jax.runtime.parallel import Metrics, map_chunks, mean_gradient, take
+from gw_jax.settings.config import Dagger
+from gw_jax.training.episodes import Shape, log_prob, over_targets
 from gw_jax.training.loop import (
     Monitor,
+    Optax,
     Record,
     Training,
     TrainState,
+    clipped_adamw,
     descend,
     dispatch,
     fit,
-    schedule,
 )
 
 
-class Lessons(NamedTuple):
+class Demonstrations(NamedTuple):
     """Games, and the expert's move in each state. A slot's number gives its scene and answers."""
 
     questions: Int[Array, "*slots targets rounds"]
@@ -39,76 +40,82 @@ def slot_key(seed: Array, slot: Array) -> Array:
     return jax.random.fold_in(jax.random.key(seed), slot)
 
 
-def collect_scene(static: tuple[int, Shape], shared: tuple, slot: Array) -> Lessons:
+def collect_scene(static: tuple[int, Shape], shared: tuple, slot: Array) -> Demonstrations:
     """Play one scene's games, the expert making a share of the moves and labelling them all."""
     targets, shape = static
     learner, expert, tables, seed, share = shared
 
-    def lesson(game: Game, key: Array) -> Lessons:
+    def demonstrate(game: Game, key: Array) -> Demonstrations:
         experts_turn = jax.random.bernoulli(jax.random.fold_in(key, 2**31), share, (shape.rounds,))
 
-        def choose(logits: Array, luck: Array, turn: Array | int) -> Array:
-            return jnp.where(experts_turn[turn], best(logits[1]), sample(logits[0], luck, turn))
+        def choose(logits: Array, uniform: Array, turn: Array | int) -> Array:
+            return jnp.where(experts_turn[turn], best(logits[1]), sample(logits[0], uniform, turn))
 
         def label(logits: Array, question: Array, turn: Array | int) -> Array:
             return best(logits[1])
 
         both = Both(learner, expert)
         questions, _, labels = roll_out(both, game, key, shape.rounds, choose, False, label)
-        return Lessons(questions, labels)
+        return Demonstrations(questions, labels)
 
-    return over_targets(lesson, tables, slot_key(seed, slot), targets, shape.size)
+    return over_targets(demonstrate, tables, slot_key(seed, slot), targets, shape.size)
 
 
 @program(static=1, training=True)
-def collect(static: tuple[Dagger, Shape], buffer: Lessons, shared: tuple, first: Array) -> Lessons:
+def collect(
+    static: tuple[Dagger, Shape], buffer: Demonstrations, shared: tuple, first: Array
+) -> Demonstrations:
     """The buffer, with an iteration's games in the slots from `first` on."""
     settings, shape = static
     slots = first + jnp.arange(settings.scenes)
-    lessons = map_chunks(collect_scene, (settings.targets, shape), shape.chunk, shared, slots)
+    demos = map_chunks(collect_scene, (settings.targets, shape), shape.chunk, shared, slots)
     return jax.tree.map(
-        lambda old, new: jax.lax.dynamic_update_slice_in_dim(old, new, first, 0), buffer, lessons
+        lambda old, new: jax.lax.dynamic_update_slice_in_dim(old, new, first, 0), buffer, demos
     )
 
 
 @program(static=1)
-def empty_buffer(settings: Dagger) -> Lessons:
+def empty_buffer(settings: Dagger) -> Demonstrations:
     shape = settings.iterations * settings.scenes, settings.targets, settings.rounds
     empty = jnp.zeros(shape, jnp.int32, device=everywhere())
-    return Lessons(empty, empty)
+    return Demonstrations(empty, empty)
 
 
 def dagger_step(
-    static: tuple[Dagger, Shape], state: TrainState, data: tuple
+    static: tuple[Dagger, Shape, Optax | None], state: TrainState, data: tuple
 ) -> tuple[TrainState, Metrics]:
     """One supervised update, on scenes drawn from every iteration so far."""
-    (settings, shape), (tables, seed) = static, data
+    (settings, shape, optimiser), (tables, seed) = static, data
     filled = (state.step // settings.steps + 1) * settings.scenes
     key = jax.random.fold_in(jax.random.key(~seed), state.step)
     slots = jax.random.randint(key, (settings.batch,), 0, filled)
 
-    def scene_loss(learner: Questioner, tables: Tables, key: Array, lessons: Lessons) -> Metrics:
-        def loss(game: Game, key: Array, lesson: Lessons) -> Array:
-            def surprise(logits: Array, question: Array, turn: Array | int) -> Array:
+    def scene_loss(
+        learner: Questioner, tables: Tables, key: Array, demos: Demonstrations
+    ) -> Metrics:
+        def loss(game: Game, key: Array, demo: Demonstrations) -> Array:
+            def cross_entropy(logits: Array, question: Array, turn: Array | int) -> Array:
                 # An expert may ask what the learner is forbidden to, which teaches it nothing.
-                return -jnp.maximum(log_chance(logits, lesson.labels[turn]), -100)
+                return -jnp.maximum(log_prob(logits, demo.labels[turn]), -100)
 
-            replay, rounds = scripted(lesson.questions), shape.rounds
-            return roll_out(learner, game, key, rounds, replay, settings.unroll, surprise)[2].mean()
+            replay, rounds = scripted(demo.questions), shape.rounds
+            return roll_out(learner, game, key, rounds, replay, settings.unroll, cross_entropy)[
+                2
+            ].mean()
 
-        mean = over_targets(loss, tables, key, settings.targets, shape.size, lessons).mean()
-        return {"loss": jnp.where(lessons.labels.min() == NO_MOVE, jnp.nan, mean)}
+        mean = over_targets(loss, tables, key, settings.targets, shape.size, demos).mean()
+        return {"loss": jnp.where(demos.labels.min() == NO_MOVE, jnp.nan, mean)}
 
     def losses(learner: Questioner, shared: tuple, items: Array) -> Metrics:
         tables, seed, slots, buffer = shared
         keys = jax.vmap(slot_key, (None, 0))(seed, slots[items])
-        lessons = take(buffer, slots[items])
-        return jax.vmap(scene_loss, (None, None, 0, 0))(learner, tables, keys, lessons)
+        demos = take(buffer, slots[items])
+        return jax.vmap(scene_loss, (None, None, 0, 0))(learner, tables, keys, demos)
 
     shared = tables, seed, slots, state.extra
     gradient = mean_gradient(losses, state.params, shared, settings.batch, shape.chunk)
-    rate = schedule(settings, settings.iterations * settings.steps)(state.step)
-    return descend(state, gradient, settings, rate)
+    done = state.step / (settings.iterations * settings.steps)
+    return descend(state, gradient, optimiser or clipped_adamw(settings, done))
 
 
 def dagger_training(
@@ -117,6 +124,7 @@ def dagger_training(
     tables: Tables,
     settings: Dagger,
     *,
+    optimiser: Optax | None = None,
     seed: int = 0,
     chunk: int | None = None,
 ) -> Training:
@@ -130,9 +138,9 @@ def dagger_training(
             shared = state.params, expert, *data, np.float32(settings.expert_decay**iteration)
             first = np.int32(iteration * settings.scenes)
             state = state._replace(extra=collect(static, state.extra, shared, first))
-        return dispatch(dagger_step, static, state, data, stop - start)
+        return dispatch(dagger_step, (*static, optimiser), state, data, stop - start)
 
-    state = TrainState.of(learner, extra=empty_buffer(settings))
+    state = TrainState.of(learner, empty_buffer(settings), optimiser)
     return Training(update, state, settings.iterations * settings.steps, period=settings.steps)
 
 

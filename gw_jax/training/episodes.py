@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from gw_jax.tables import Tables
+from gw_jax.core.tables import Tables
 from gw_jax.training.loop import games_at_once
 
 
@@ -31,17 +31,16 @@ def over_targets(
     The games depend on `key` alone, so a key is enough to play them again on any device.
     """
     keys = jax.random.split(key, targets + 1)
-    luck = jax.random.bits(keys[0], (targets + 1,), jnp.uint32) >> 1
-    luck = luck.astype(jnp.int32)
-    scene = luck[0] % len(tables.counts)
+    draws = (jax.random.bits(keys[0], (targets + 1,), jnp.uint32) >> 1).astype(jnp.int32)
+    scene = draws[0] % len(tables.counts)
 
     def one_game(target: Array, key: Array, *arg: Any) -> Any:
         return function(tables.deal(scene, target, size), key, *arg)
 
-    return jax.vmap(one_game)(luck[1:] % tables.counts[scene], keys[1:], *args)
+    return jax.vmap(one_game)(draws[1:] % tables.counts[scene], keys[1:], *args)
 
 
-def log_chance(logits: Float[Array, " questions"], question: Int[Array, ""]) -> Float[Array, ""]:
+def log_prob(logits: Float[Array, " questions"], question: Int[Array, ""]) -> Float[Array, ""]:
     """ln pi(q)."""
     chosen = jnp.arange(len(logits)) == question  # a gather's gradient is slow
     return jnp.where(chosen, jax.nn.log_softmax(logits), 0).sum()

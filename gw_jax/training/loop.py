@@ -3,24 +3,25 @@
 import math
 import time
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Int
+from jaxtyping import Array, Float, Int
 
-from gw_jax.config import Optimiser
-from gw_jax.devices import program
 from gw_jax.errors import InputError
-from gw_jax.hosts import most_on_any_host
-from gw_jax.parallel import Metrics
-from gw_jax.tuning import tuning
+from gw_jax.runtime.devices import program
+from gw_jax.runtime.hosts import most_on_any_host
+from gw_jax.runtime.parallel import Metrics
+from gw_jax.runtime.tuning import tuning
+from gw_jax.settings.config import Optimiser
 
 RECORD_EVERY = 10  # steps
 _DISPATCH_SECONDS = 0.5  # a signal waits for the dispatch at hand
 
+Optax: TypeAlias = optax.GradientTransformation
 Record = dict[str, float]  # the metrics of a step, on the host
 
 
@@ -33,13 +34,15 @@ class TrainState(NamedTuple):
     extra: Any = None
 
     @classmethod
-    def of(cls, params: Any, extra: Any = None) -> "TrainState":
-        return fresh_state(params, extra)
+    def of(cls, params: Any, extra: Any = None, optimiser: Optax | None = None) -> "TrainState":
+        """At step 0 of that optimiser, or of `clipped_adamw`."""
+        return fresh_state(optimiser, params, extra)
 
 
-@program()
-def fresh_state(params: Any, extra: Any) -> TrainState:
-    return _owned(TrainState(jnp.int32(0), params, optax.scale_by_adam().init(params), extra))
+@program(static=1)
+def fresh_state(optimiser: Optax | None, params: Any, extra: Any) -> TrainState:
+    moments = (optimiser or clipped_adamw(Optimiser(), 0.0)).init(params)
+    return _owned(TrainState(jnp.int32(0), params, moments, extra))
 
 
 def _owned(state: TrainState) -> TrainState:
@@ -142,22 +145,24 @@ def updates(
 
 
 def descend(
-    state: TrainState, gradient: tuple[Any, Metrics], settings: Optimiser, rate: Any
+    state: TrainState, gradient: tuple[Any, Metrics], optimiser: Optax
 ) -> tuple[TrainState, Metrics]:
-    """One clipped Adam step at that learning rate, along what `mean_gradient` gave."""
+    """One step of the optimiser, along what `mean_gradient` gave."""
     grads, metrics = gradient
-    norm = optax.tree.norm(grads)
-    grads = optax.tree.scale(settings.clip / jnp.maximum(norm, settings.clip), grads)
-    moves, optimiser = optax.scale_by_adam().update(grads, state.optimiser)
-    if settings.weight_decay:
-        moves = optax.tree.add_scale(moves, settings.weight_decay, state.params)
-    params = optax.tree.add_scale(state.params, -rate, moves)
-    state = state._replace(step=state.step + 1, params=params, optimiser=optimiser)
-    return state, metrics | {"gradient_norm": norm}
+    moves, moments = optimiser.update(grads, state.optimiser, state.params)
+    params = optax.apply_updates(state.params, moves)
+    state = state._replace(step=state.step + 1, params=params, optimiser=moments)
+    return state, metrics | {"gradient_norm": optax.tree.norm(grads)}
 
 
-def schedule(settings: Optimiser, steps: int) -> optax.Schedule:
-    return optax.cosine_decay_schedule(settings.learning_rate, steps, settings.final_rate)
+def clipped_adamw(settings: Optimiser, done: Float[Array, ""] | float) -> Optax:
+    """The default optimiser, at the rate that it has once a share `done` of training is over.
+
+    That share is data, so trainings of any length can share a program.
+    """
+    rate = optax.cosine_decay_schedule(settings.learning_rate, 1, settings.final_rate)(done)
+    adamw = optax.adamw(rate, weight_decay=settings.weight_decay)
+    return optax.chain(optax.clip_by_global_norm(settings.clip), adamw)
 
 
 def games_at_once(chunk: int | None, rounds: int = 1) -> int:

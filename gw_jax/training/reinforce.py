@@ -9,23 +9,24 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from gw_jax.choice import NEVER, sample
-from gw_jax.config import Reinforce
-from gw_jax.devices import replicate
-from gw_jax.game import Game
-from gw_jax.parallel import Metrics, mean_gradient
-from gw_jax.rollout import Questioner, roll_out, successes
-from gw_jax.tables import Tables
-from gw_jax.training.episodes import Shape, log_chance, over_targets
+from gw_jax.core.choice import NEVER, sample
+from gw_jax.core.rollout import Questioner, roll_out, successes
+from gw_jax.core.tables import Tables
+from gw_jax.core.views import Game
+from gw_jax.runtime.devices import replicate
+from gw_jax.runtime.parallel import Metrics, mean_gradient
+from gw_jax.settings.config import Reinforce
+from gw_jax.training.episodes import Shape, log_prob, over_targets
 from gw_jax.training.loop import (
     Monitor,
+    Optax,
     Record,
     Training,
     TrainState,
+    clipped_adamw,
     descend,
     dispatch,
     fit,
-    schedule,
 )
 
 
@@ -45,9 +46,9 @@ def returns_of(
     return played * success[rounds - 1]
 
 
-def _chance_and_entropy(logits: Array, question: Array, turn: Array | int) -> tuple[Array, Array]:
+def _log_prob_and_entropy(logits: Array, question: Array, turn: Array | int) -> tuple[Array, Array]:
     log_probs = jax.nn.log_softmax(logits)
-    return log_chance(logits, question), -(jnp.exp(log_probs) * jnp.maximum(log_probs, NEVER)).sum()
+    return log_prob(logits, question), -(jnp.exp(log_probs) * jnp.maximum(log_probs, NEVER)).sum()
 
 
 def scene_loss(
@@ -64,26 +65,31 @@ def scene_loss(
     """
 
     def episode(game: Game, key: Array) -> tuple[Array, ...]:
-        *said, (chances, entropies) = roll_out(
-            policy, game, key, shape.rounds, sample, settings.unroll, _chance_and_entropy
+        *said, (log_probs, entropies) = roll_out(
+            policy, game, key, shape.rounds, sample, settings.unroll, _log_prob_and_entropy
         )
         success = successes(game, *said)
         entropy = entropies.sum(where=jnp.arange(shape.rounds) < rounds) / rounds
-        return chances, returns_of(success, rounds, settings.anytime), success[rounds - 1], entropy
+        return (
+            log_probs,
+            returns_of(success, rounds, settings.anytime),
+            success[rounds - 1],
+            entropy,
+        )
 
-    chances, returns, won, entropy = over_targets(
+    log_probs, returns, won, entropy = over_targets(
         episode, tables, key, settings.targets, shape.size
     )
-    gain = (leave_one_out(returns) * chances).sum(axis=1).mean()
+    gain = (leave_one_out(returns) * log_probs).sum(axis=1).mean()
     loss = -gain - settings.entropy * entropy.mean()
     return {"loss": loss, "success": won.mean(), "entropy": entropy.mean()}
 
 
 def reinforce_step(
-    static: tuple[Reinforce, Shape], state: TrainState, data: tuple
+    static: tuple[Reinforce, Shape, Optax | None], state: TrainState, data: tuple
 ) -> tuple[TrainState, Metrics]:
     """Play a batch of games and improve the policy."""
-    (settings, shape), (tables, seed, rounds, steps) = static, data
+    (settings, shape, optimiser), (tables, seed, rounds, steps) = static, data
     key = jax.random.fold_in(jax.random.key(seed), state.step)
 
     def losses(policy: Questioner, shared: tuple, items: Array) -> Metrics:
@@ -93,7 +99,7 @@ def reinforce_step(
 
     shared = tables, key, rounds
     gradient = mean_gradient(losses, state.params, shared, settings.batch, shape.chunk)
-    return descend(state, gradient, settings, schedule(settings, 1)(state.step / steps))
+    return descend(state, gradient, optimiser or clipped_adamw(settings, state.step / steps))
 
 
 def reinforce_training(
@@ -102,19 +108,20 @@ def reinforce_training(
     rounds: int,
     settings: Reinforce,
     *,
+    optimiser: Optax | None = None,
     seed: int = 0,
     chunk: int | None = None,
     padded_to: int | None = None,
 ) -> Training:
     """Games that are `padded_to` one length share a program, whatever their rounds and steps."""
     shape = Shape.of(tables, max(rounds, padded_to or 0), settings.targets, chunk)
-    static = replace(settings, steps=0), shape
+    static = replace(settings, steps=0), shape, optimiser
     data = replicate((tables, np.uint32(seed), np.int32(rounds), np.int32(settings.steps)))
 
     def update(state: TrainState, start: int, stop: int) -> tuple[TrainState, list[Record]]:
         return dispatch(reinforce_step, static, state, data, stop - start)
 
-    return Training(update, TrainState.of(policy), settings.steps)
+    return Training(update, TrainState.of(policy, optimiser=optimiser), settings.steps)
 
 
 def train_reinforce(

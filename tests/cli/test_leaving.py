@@ -21,7 +21,7 @@ def command():
 """
 FAILING_WRITES = """
 import pathlib, resource, sys, numpy as np
-from gw_jax.experiment import checkpoints
+from gw_jax.runtime import checkpoints
 def command():
     resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
     arrays = dict(enumerate(np.random.default_rng(0).random((30, 3000))))
@@ -30,7 +30,7 @@ def command():
 RUN = "\nfrom gw_jax.cli.leaving import run_or_explain\nrun_or_explain(command)"
 IN_STEP_WITH_OTHERS = """
 import sys, time
-from gw_jax.hosts import configure, on_any_host
+from gw_jax.runtime.hosts import configure, on_any_host
 def command():
     configure(1, sys.argv[1], 2, int(sys.argv[2]))
     on_any_host(False)

@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gw_jax.belief import log_weights_by_round, success
-from gw_jax.choice import _nearest, best, draw
-from gw_jax.experts import information_gain, target_posterior
-from gw_jax.game import AnswerModel, Scene
+from gw_jax.core.belief import guess, log_weights_by_round, success
+from gw_jax.core.choice import _nearest, best, draw
+from gw_jax.core.experts import information_gain, target_posterior
+from gw_jax.core.views import AnswerModel, Scene
 
 
 def problem(seed, objects=5, answers=3, questions=7):
@@ -45,13 +45,13 @@ def test_information_gain_is_mutual_information(seed, answers):
 @pytest.mark.parametrize("seed", range(5))
 def test_target_posterior_is_bayes_rule(seed, sampled):
     belief, probs = problem(seed)
-    odds = probs[1] if sampled else np.eye(3)[probs[1].argmax(axis=0)].T
+    answer_probs = probs[1] if sampled else np.eye(3)[probs[1].argmax(axis=0)].T
     expected = np.zeros(probs.shape[2])
-    for a, q in zip(*np.nonzero(odds), strict=True):
+    for a, q in zip(*np.nonzero(answer_probs), strict=True):
         joint = belief * probs[:, a, q]
-        expected[q] += odds[a, q] * joint[1] / joint.sum()
+        expected[q] += answer_probs[a, q] * joint[1] / joint.sum()
     scores = target_posterior(
-        jnp.asarray(belief), jnp.asarray(probs), jnp.int32(1), jnp.asarray(odds)
+        jnp.asarray(belief), jnp.asarray(probs), jnp.int32(1), jnp.asarray(answer_probs)
     )
     np.testing.assert_allclose(scores, expected, atol=2e-6)
 
@@ -77,6 +77,12 @@ def test_a_tie_among_k_scores_one_in_k():
     assert scores == pytest.approx([1 / 3, 1 / 3, 0, 1 / 3])
 
 
+def test_guesses_win_as_often_as_success_says():
+    log_weights, uniform = jnp.array([0.0, 2, -jnp.inf, 2, 2]), (jnp.arange(30) + 0.5) / 30
+    shares = np.bincount(jax.vmap(guess, (None, 0))(log_weights, uniform)) / 30
+    assert shares == pytest.approx(jax.vmap(success, (None, 0))(log_weights, jnp.arange(5)))
+
+
 def test_best_is_the_first_argmax(each_tuning):
     scores = np.random.default_rng(0).integers(5, size=(50, 20)).astype(np.float32)
     np.testing.assert_array_equal(jax.vmap(best)(jnp.asarray(scores)), scores.argmax(axis=1))
@@ -96,6 +102,6 @@ def test_best_tells_neighbouring_floats_apart_and_survives_a_second_rounding(eac
 
 
 def test_draw_gives_each_index_its_share_of_the_unit_interval():
-    weights, luck = jnp.array([0.0, 2.0, 0.0, 5.0, 3.0, 0.0]), (jnp.arange(1000) + 0.5) / 1000
-    drawn = jax.vmap(draw, (None, 0))(weights, luck)
+    weights, uniform = jnp.array([0.0, 2.0, 0.0, 5.0, 3.0, 0.0]), (jnp.arange(1000) + 0.5) / 1000
+    drawn = jax.vmap(draw, (None, 0))(weights, uniform)
     assert np.bincount(drawn, minlength=6).tolist() == [0, 200, 0, 500, 300, 0]

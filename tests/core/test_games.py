@@ -7,12 +7,13 @@ import pytest
 from flax import struct
 
 import gw_jax as gw
-from gw_jax import arena
-from gw_jax.choice import greedy, scripted
-from gw_jax.experts import mixture_of_experts
-from gw_jax.models.policy import BlindNetwork, Policy
-from gw_jax.questioners import Uniform
-from gw_jax.tuning import ACCELERATOR, CPU, tuned
+from gw_jax.agents.blind import BlindNetwork
+from gw_jax.agents.policy import Policy
+from gw_jax.agents.random import RandomQuestioner
+from gw_jax.core import arena
+from gw_jax.core.choice import greedy, scripted
+from gw_jax.core.experts import mixture_of_experts
+from gw_jax.runtime.tuning import ACCELERATOR, CPU, tuned
 
 IGE, TPE = gw.InformationGainExpert(), gw.TargetPosteriorExpert()
 KEY = jax.random.key(0)
@@ -114,7 +115,7 @@ def test_the_blind_policy_cannot_depend_on_the_target_or_the_objects(random_tabl
 
 def test_tpe_scores_fixed_answers_as_it_would_certain_ones(random_tables):
     game = random_tables([6]).game(0, 3, 6)
-    certain = game._replace(answerer=gw.SampledAnswers(game.answerer.odds(3)))
+    certain = game._replace(answerer=gw.SampledAnswers(game.answerer.answer_probs(3)))
     fixed, sampled = (gw.play(TPE, each, KEY, 3).logits for each in (game, certain))
     np.testing.assert_allclose(fixed, sampled, atol=1e-6)
 
@@ -134,7 +135,7 @@ def test_unrolling_changes_nothing(random_tables):
 
 
 def test_no_repeats_asks_every_question_once(random_tables):
-    questioner, tables = gw.NoRepeats(Uniform(12)), random_tables([5])
+    questioner, tables = gw.NoRepeats(RandomQuestioner(12)), random_tables([5])
     played = gw.play_games(questioner, tables, *every_game([5]), 12, choose=gw.sample)
     assert (np.sort(played.questions) == np.arange(12)).all()
     assert len({tuple(game) for game in played.questions}) == 5
@@ -253,7 +254,10 @@ def test_a_game_that_does_not_exist_or_fit_is_never_played(game):
         (lambda p: gw.Tables.of(p, answerer=gw.SampledAnswers(p * np.nan)), "sum to 1"),
         (lambda p: gw.Tables.of(p, features=[[np.nan]]), "finite row"),
         (lambda p: gw.play_games(TPE, (t := gw.Tables.of(p)), [0], [0], 1, seen=t), "a target"),
-        (lambda p: gw.play_games(Uniform(3), gw.Tables.of(p), [0], [0], 1), "one a question"),
+        (
+            lambda p: gw.play_games(RandomQuestioner(3), gw.Tables.of(p), [0], [0], 1),
+            "one a question",
+        ),
         (lambda p: gw.play_games(IGE, gw.Tables.of(p), [0], [4], 1), "index among"),
         (lambda p: gw.play_games(IGE, gw.Tables.of(p), [1], [0], 1), "from 0 to 0"),
         (lambda p: gw.Conversation.start(TPE, gw.Tables.of(p)), "see the target"),

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from gw_jax.data.coco import read_instances
-from gw_jax.data.detections import read_detections
 from gw_jax.data.parser import read_games
-from gw_jax.data.photos import find_photos, read_photo
 from gw_jax.data.store import content_digest
 from gw_jax.errors import InputError
-from gw_jax.experiment.evaluate import evaluate_dialogues
+from gw_jax.experiment.recorded import evaluate_dialogues
+from gw_jax.vision.detections import read_detections
+from gw_jax.vision.photos import find_photos, read_photo
 
 CASES = Path(__file__).parents[3] / "shared" / "cases"
 pytestmark = pytest.mark.skipif(not CASES.is_dir(), reason="the cases are not at hand")

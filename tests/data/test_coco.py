@@ -3,9 +3,9 @@ import json
 import pytest
 
 from gw_jax.data.coco import read_instances
-from gw_jax.data.detections import MAX_DETECTIONS, read_detections
 from gw_jax.data.parser import read_games
 from gw_jax.errors import InputError
+from gw_jax.vision.detections import MAX_DETECTIONS, read_detections
 
 
 def detection(image_id, score, **changes):

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from gw_jax.data.corpus import load_corpus
-from gw_jax.data.store import atomic, content_digest, load_split, save_split
+from gw_jax.data.store import content_digest, load_split, save_split
 from gw_jax.errors import InputError
+from gw_jax.runtime.files import atomic
 
 
 def test_features_follow_the_scenes(folder):

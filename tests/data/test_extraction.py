@@ -6,12 +6,12 @@ from PIL import ExifTags, Image, ImageOps
 from safetensors.numpy import save_file
 
 from gw_jax.cli.data import Features
-from gw_jax.data import extraction
 from gw_jax.data.corpus import load_corpus
 from gw_jax.data.features import feature_kind, read_features
 from gw_jax.data.parser import read_games
-from gw_jax.data.photos import find_photos, open_photo, read_photo
 from gw_jax.errors import InputError
+from gw_jax.vision import extraction
+from gw_jax.vision.photos import find_photos, open_photo, read_photo
 
 
 @pytest.fixture

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from gw_jax.data.corpus import load_corpus
-from gw_jax.data.detections import read_detections
 from gw_jax.data.export import game_records
-from gw_jax.data.text import question_counts
+from gw_jax.data.wording import question_counts
 from gw_jax.data.world import write_world
+from gw_jax.vision.detections import read_detections
 
 
 @pytest.fixture(scope="module")

@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 
 import gw_jax as gw
-from gw_jax.config import Bank
+from gw_jax.answers.bank_stage import frequent_questions
+from gw_jax.answers.geometry import Objects
+from gw_jax.answers.models import VOCABULARY, predictor
 from gw_jax.data.store import save_split
 from gw_jax.data.subset import take_games
-from gw_jax.data.text import question_counts
-from gw_jax.experiment.bank_stage import frequent_questions
-from gw_jax.experiment.evaluate import evaluate_dialogues
-from gw_jax.geometry import Objects
+from gw_jax.data.wording import question_counts
+from gw_jax.experiment.recorded import evaluate_dialogues
+from gw_jax.settings.config import Bank
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +20,7 @@ def oracle_answers(tiny_run):
     """The true oracle posing as an outside answerer, with rows and columns in another order."""
     scenes = tiny_run.split().games.scenes
     questions = sorted({*tiny_run.bank("paper"), *tiny_run.bank("improved")})
-    answers = tiny_run.predictor("trueA", questions).answers(Objects.of(scenes)).answers
+    answers = predictor(tiny_run.store, "trueA", questions).answers(Objects.of(scenes)).answers
     return gw.Answers(
         scenes.object_ids[::-1], [text.upper()[:-1] for text in questions], answers[::-1]
     )
@@ -68,7 +69,7 @@ def test_a_pickle_is_never_loaded(tmp_path):
 
 def test_recorded_dialogues_score_as_they_do_one_game_at_a_time(tiny_run):
     games = take_games(tiny_run.split(), range(40)).games
-    probs = tiny_run.predictor("trueA", games.texts).model(Objects.of(games.scenes)).probs
+    probs = predictor(tiny_run.store, "trueA", games.texts).model(Objects.of(games.scenes)).probs
     right, found = [], []
     for game, target in enumerate(games.target):
         scene, turns = probs[games.scenes.owners == game], games.owners == game
@@ -94,11 +95,16 @@ def test_stored_networks_that_learned_bare_questions_are_asked_bare_ones(run_cop
     valid = run.split("valid")
     bare = replace(valid.games, texts=tuple(text[:-1] for text in valid.games.texts))
     save_split(run_copy / "games/valid.npz", replace(valid, games=bare))
-    assert run.vocabulary.encode(["Is it a dog"]).shape == (1, 5)
+    assert run.store.read(VOCABULARY).encode(["Is it a dog"]).shape == (1, 5)
+    run.store.save("vocabulary", {"json": run.store.arrays("vocabulary")["json"]})
     stored = gw.load_run(run_copy)
-    del stored.stage("vocabulary")["marked"]
-    assert stored.vocabulary.encode(["Is it a dog?", "?"]).astype(bool).sum(1).tolist() == [4, 0]
-    assert frequent_questions(bare, Bank(size=1), stored.vocabulary.ending)[0] in bare.texts
+    assert stored.store.read(VOCABULARY).encode(["Is it a dog?", "?"]).astype(bool).sum(
+        1
+    ).tolist() == [4, 0]
+    assert (
+        frequent_questions(bare, Bank(size=1), stored.store.read(VOCABULARY).ending)[0]
+        in bare.texts
+    )
 
 
 def test_a_coco_file_is_played_whole(tiny_run, tmp_path):

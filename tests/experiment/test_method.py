@@ -1,6 +1,5 @@
 """Each stage is given what the method says: its data, its teacher and its starting point."""
 
-from types import SimpleNamespace
 from unittest.mock import Mock
 
 import jax
@@ -8,27 +7,33 @@ import numpy as np
 import pytest
 
 import gw_jax as gw
+from gw_jax.agents.tree import TreeExpert
+from gw_jax.answers.geometry import Objects
+from gw_jax.answers.models import answer_network, members, predictor
+from gw_jax.answers.predict import log_probs
+from gw_jax.answers.stages import answer_stages
 from gw_jax.data.corpus import load_corpus
-from gw_jax.data.detections import read_detections
-from gw_jax.experiment import answer_stages, policy_stages
 from gw_jax.experiment.intervals import bootstrap
-from gw_jax.experiment.score_stages import score_entries
-from gw_jax.experiment.scoring import Entry, rows
-from gw_jax.experiment.stages import StageMonitor, Stages
-from gw_jax.geometry import Objects
-from gw_jax.models.predict import log_probs
-from gw_jax.tree import TreeExpert
+from gw_jax.experiment.plan import ablation_entries, table_entries
+from gw_jax.experiment.rows import rows
+from gw_jax.experiment.scoring import Entry, score_stage
+from gw_jax.stages.monitor import StageMonitor
+from gw_jax.stages.stage import Work
+from gw_jax.vision.detections import read_detections
 
 
-class Redo(Stages):
-    """Does every stage of a finished run again, saves nothing, and notes what trainers get."""
+class Redo:
+    """Does stages of a finished run again, saves nothing, and notes what trainers get."""
 
-    def __init__(self, run):
-        self.run, self.given = run, {}
+    def __init__(self, run, corpus):
+        self.run, self.corpus, self.given, self.held = run, corpus, {}, {}
 
-    def ensure(self, name, work):
-        self.stage = name
-        return work(Mock(spec=StageMonitor))
+    def build(self, stage):
+        self.stage, splits = stage.key.name, (self.corpus.train, self.corpus.valid)
+        return stage.build(Work(stage, *splits, Mock(spec=StageMonitor), self.run.store, self.held))
+
+    def score(self, entry, detections=None):
+        return self.build(score_stage(self.run, entry, self.corpus.test, detections)).success
 
     def trainer(self, first, *rest, **options):
         self.given[self.stage] = (first, *rest, options["seed"])
@@ -36,8 +41,8 @@ class Redo(Stages):
 
 
 @pytest.fixture
-def redo(run_copy):
-    return Redo(gw.load_run(run_copy))
+def redo(run_copy, corpus):
+    return Redo(gw.load_run(run_copy), corpus)
 
 
 @pytest.fixture(scope="module")
@@ -50,11 +55,13 @@ def assert_same(ours, theirs):
 
 
 def test_each_answer_network_learns_from_its_own_answers(redo, corpus, monkeypatch):
-    fitted = SimpleNamespace(extra=SimpleNamespace(params={}))
-    monkeypatch.setattr(answer_stages, "oracle_training", redo.trainer)
-    monkeypatch.setattr(answer_stages, "fit", lambda *_: fitted)
-    answer_stages.train_oracles(redo, corpus, None)
-    oracle = redo.run.answer_network("trueA"), redo.run.members("trueA")
+    monkeypatch.setattr(
+        "gw_jax.answers.stages.train_oracle", lambda *a, **k: redo.trainer(*a, **k) and {}
+    )
+    for stage in answer_stages(redo.run.config):
+        if stage.key.kind == "oracle":
+            redo.build(stage)
+    oracle = answer_network(redo.run.store, "trueA"), members(redo.run.store, "trueA")
     for place, games in (1, corpus.train.games), (2, corpus.valid.games):
         given = {stage.removeprefix("oracle-"): each[place] for stage, each in redo.given.items()}
         of_won_games = games.answers[games.status[games.owners] == 0]
@@ -65,12 +72,16 @@ def test_each_answer_network_learns_from_its_own_answers(redo, corpus, monkeypat
 
 
 @pytest.fixture
-def trained(redo, corpus, monkeypatch):
+def trained(redo, monkeypatch):
     for name in "train_dagger", "train_reinforce":
-        monkeypatch.setattr(policy_stages, name, redo.trainer)
+        monkeypatch.setattr(f"gw_jax.agents.learning.{name}", redo.trainer)
 
     def train(recipe):
-        policy_stages.PolicyStages(redo, recipe, corpus.train).train_all()
+        for entry in table_entries(redo.run) + ablation_entries(redo.run):
+            setup = redo.run.setup(entry.recipe, entry.oracle)
+            for stage in redo.run.agent(entry.questioner).stages(setup):
+                if entry.recipe == recipe and stage.key.kind != "tree":
+                    redo.build(stage)
         return {stage.removeprefix(f"{recipe}-"): each for stage, each in redo.given.items()}
 
     return train
@@ -87,7 +98,7 @@ def test_the_papers_policies_start_and_play_as_it_says(trained, tiny_run, corpus
     assert_same(tables, tiny_run.tables("paper", corpus.train, "trueA"))
     for rounds, start in enumerate(["dagger-trueA", "dagger-trueA", "policy-indA-2"], 1):
         policy, tables, length, *_ = given[f"policy-indA-{rounds}"]
-        assert_same((policy.params, length), (tiny_run.stage(f"paper-{start}"), rounds))
+        assert_same((policy.params, length), (tiny_run.store.arrays(f"paper-{start}"), rounds))
         assert_same(tables, tiny_run.tables("paper", corpus.train, "indA"))
 
 
@@ -101,7 +112,7 @@ def test_the_people_setting_never_meets_the_oracle(trained):
 
 def test_an_ensemble_is_the_mean_of_its_members(tiny_run):
     objects, bank = Objects.of(tiny_run.split().games.scenes), tiny_run.bank("improved")
-    both = tiny_run.predictor("indA", bank, "improved")
+    both = predictor(tiny_run.store, "indA", bank, "improved")
     each = [
         both._replace(members=[member], encoded=[encoded]).model(objects).probs
         for member, encoded in zip(both.members, both.encoded, strict=True)
@@ -114,10 +125,10 @@ def test_each_length_is_played_greedily_by_its_own_policy(redo):
     split, entry = redo.run.split(), Entry("paper", "policy", "trueA", "oracle", "test")
     tables, games = redo.run.tables("paper", split, "trueA"), split.games
     for rounds in 1, 2, 3:  # a brief training leaves them alike
-        redo.run.stage(f"paper-policy-trueA-{rounds}")["head"]["bias"] = (
+        redo.run.store.arrays(f"paper-policy-trueA-{rounds}")["head"]["bias"] = (
             99 * np.eye(16, dtype="f4")[rounds]
         )
-    scores = score_entries(redo, [entry], split)[entry]
+    scores = redo.score(entry)
     for rounds in 1, 2, 3:
         policy = redo.run.questioner("paper", "policy", "trueA", rounds)
         played = gw.play_games(policy, tables, games.scene, games.target, 3)
@@ -127,10 +138,9 @@ def test_each_length_is_played_greedily_by_its_own_policy(redo):
 def test_aqm_is_ige_only_if_its_detector_is_perfect(redo, world):
     split = redo.run.split()
     aqm, ige = (Entry("improved", name, "trueA", "oracle", "test") for name in ("aqm", "ige"))
-    perfect = score_entries(redo, [aqm, ige], split, split.games.scenes)
-    assert_same(perfect[aqm], perfect[ige])
+    assert_same(redo.score(aqm, split.games.scenes), perfect := redo.score(ige))
     detections = read_detections(world / "detections.json", split.games.scenes, 0.9)
-    assert score_entries(redo, [aqm], split, detections)[aqm].mean() < perfect[ige].mean()
+    assert redo.score(aqm, detections).mean() < perfect.mean()
 
 
 def test_a_rows_interval_resamples_images(tiny_run):

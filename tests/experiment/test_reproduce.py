@@ -10,11 +10,11 @@ from tensorboardX.proto.event_pb2 import Event
 
 import gw_jax as gw
 from gw_jax.experiment import memory
-from gw_jax.experiment.departures import departures
 from gw_jax.experiment.intervals import across_seeds, bootstrap
-from gw_jax.experiment.progress import read_metrics
-from gw_jax.experiment.reproduce import reproduce_seeds
-from gw_jax.presets import changed, read_config
+from gw_jax.experiment.seeds import reproduce_seeds
+from gw_jax.runtime.progress import read_metrics
+from gw_jax.settings.departures import departures
+from gw_jax.settings.presets import changed, read_config
 
 EXPERTS_ONLY = {"recipe": "paper", "paper": {"settings": ["trueA"], "questioners": ["ige"]}}
 
@@ -52,7 +52,7 @@ def test_the_folder_describes_itself(tiny_run, tiny_config):
     folder = tiny_run.folder
     assert read_config(folder / "config.toml") == tiny_config
     manifest = json.loads((folder / "manifest.json").read_text())
-    assert manifest["format"] == 1 and len(manifest["inputs"]["guesswhat.train.jsonl.gz"]) == 64
+    assert manifest["format"] == 2 and len(manifest["inputs"]["guesswhat.train.jsonl.gz"]) == 64
     assert tuple((folder / "questions/paper.txt").read_text().splitlines()) == tiny_run.bank(
         "paper"
     )

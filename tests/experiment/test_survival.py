@@ -14,9 +14,9 @@ import pytest
 import gw_jax as gw
 from gw_jax.data.world import write_world
 from gw_jax.errors import Interrupted
-from gw_jax.experiment import checkpoints
-from gw_jax.experiment.progress import Log, read_metrics
-from gw_jax.presets import changed
+from gw_jax.runtime import checkpoints
+from gw_jax.runtime.progress import Log, read_metrics
+from gw_jax.settings.presets import changed
 
 TESTS = Path(__file__).parent.parent
 SMALL = {"recipe": "paper", "paper": {"settings": ["trueA"], "questioners": ["dagger", "policy"]}}
@@ -90,10 +90,10 @@ def test_a_moved_run_redoes_only_its_damaged_stage(tiny_run, tiny_config, run_co
     assert [line.split(":")[0] for line in done] == ["paper-policy-depA-2"]
 
 
-def test_a_stage_that_comes_out_differently_takes_the_later_ones_with_it(
+def test_a_stage_that_comes_out_differently_takes_those_that_need_it_along(
     tiny_run, tiny_config, run_copy, capsys
 ):
-    *_, stage, last = tiny_run.manifest.stages
+    stage, last = "improved-sighted-indA", "improved-scores-test-sighted-indA"
     replace(tiny_run.manifest, stages=tiny_run.manifest.stages | {stage: "0"}).write(run_copy)
     for folder in run_copy / "checkpoints", run_copy / "checkpoints/vocabulary/final/state":
         (folder / ".DS_Store").write_bytes(b"\0\0\0\1Bud1")
@@ -173,7 +173,7 @@ def test_other_settings_other_data_and_a_second_run_change_nothing(tiny_config, 
     [
         ("notes.txt", "mine", "not a run folder"),
         ("manifest.json", '{"name": "a web app"}', "format None"),
-        ("manifest.json", '{"format": 2}', "format 2, but"),
+        ("manifest.json", '{"format": 3}', "format 3, but"),
     ],
 )
 def test_a_folder_that_is_not_ours_is_left_alone(tiny_config, tmp_path, name, text, message):
@@ -215,11 +215,14 @@ def test_two_processes_finish_a_run_that_one_began(
     with socket.create_server(("127.0.0.1", 0)) as probe:
         cluster = ["--coordinator", f"127.0.0.1:{probe.getsockname()[1]}", "--processes", 2]
     command = ["-m", "gw_jax", "reproduce", "--out", tmp_path, *small_flags(world), *cluster]
+    command += ["--changed", "keep"]  # this process's code has the tests' checks of shapes in it
     hosts = [start_python(*command, "--cpu-devices", 2, "--process-id", i) for i in (0, 1)]
     (table, said), (silence, _) = (host.communicate(timeout=200) for host in hosts)
     assert [host.returncode for host in hosts] == [0, 0], said
     assert "resuming from step-000000010" in said and "dagger" in table and "dagger" not in silence
     run, stage = gw.load_run(tmp_path), "paper-dagger-trueA"
     assert run.manifest.environments[-1]["processes"] == 2
-    assert run.stage(stage)["turns"] == pytest.approx(tiny_run.stage(stage)["turns"], abs=1e-3)
+    assert run.store.arrays(stage)["turns"] == pytest.approx(
+        tiny_run.store.arrays(stage)["turns"], abs=1e-3
+    )
     assert (tmp_path / "metrics.jsonl").read_text().count(f'"{stage}", "step": 20,') == 1

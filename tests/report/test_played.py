@@ -8,7 +8,7 @@ from gw_jax.data.export import game_records
 from gw_jax.data.parser import read_games
 from gw_jax.data.subset import take_games
 from gw_jax.errors import InputError
-from gw_jax.experiment.score_stages import score_stage
+from gw_jax.experiment.scoring import score_key
 from gw_jax.report.played import export_games
 
 
@@ -19,7 +19,7 @@ def test_exported_games_parse_back_and_are_those_that_were_scored(tiny_run, tmp_
     assert parsed.ids.tolist() == games.ids.tolist()
     assert parsed.target.tolist() == games.target.tolist()
     assert set(parsed.texts) <= set(tiny_run.bank("paper"))
-    scored = tiny_run.stage(score_stage(entry))["success"][:, 1]
+    scored = tiny_run.store.read(score_key(tiny_run, entry)).success[:, 1]
     untied = np.isin(scored, (0, 1))
     assert untied.mean() > 0.9 and (parsed.successful == scored)[untied].all()
 

@@ -29,7 +29,7 @@ def test_published_figures_stand_only_beside_the_settings_of_the_paper():
 def test_runs_are_compared_questioner_by_questioner_with_their_data_named():
     second = {"source": "b", "data": "another", "rounds": 2}
     (block,) = blocks([row(), row(questioner="policy"), row(**second)])
-    assert [line[::2] for line in block.lines] == [("ige", "a"), ("ige", "b"), ("policy", "a")]
+    assert [line[::2] for line in block.lines] == [("IGE", "a"), ("IGE", "b"), ("Policy", "a")]
     assert block.rounds == [2, 5]
     assert block.data == "1,200 test games of a toy (a); 1,200 test games of another (b)"
 

@@ -8,14 +8,17 @@ import optax
 import pytest
 from jax.sharding import Mesh
 
-from gw_jax import devices
-from gw_jax.config import Reinforce
-from gw_jax.devices import replicate
-from gw_jax.experiment.policy_stages import shared_length
-from gw_jax.models.policy import BlindNetwork, Policy
+from gw_jax.agents.blind import BlindNetwork
+from gw_jax.agents.learning import shared_length
+from gw_jax.agents.policy import Policy
+from gw_jax.runtime import devices
+from gw_jax.runtime.devices import replicate
+from gw_jax.runtime.tuning import ACCELERATOR, tuned
+from gw_jax.settings.config import Dagger, Reinforce
 from gw_jax.training import loop, reinforce
+from gw_jax.training.dagger import train_dagger
 from gw_jax.training.episodes import Shape
-from gw_jax.tuning import ACCELERATOR, tuned
+from gw_jax.training.reinforce import train_reinforce
 
 SETTINGS = Reinforce(batch=4, steps=25, learning_rate=0.01, unroll=False)
 
@@ -90,16 +93,26 @@ def test_padding_the_games_changes_no_weight(policy, tables):
     assert not np.allclose(exact.params["turns"], policy.params["turns"], atol=1e-3)
 
 
-def test_an_update_is_optaxs_clipped_adamw():
+def test_the_default_optimiser_is_clipped_adamw_on_a_cosine():
     settings = replace(SETTINGS, clip=1.0, weight_decay=0.1)
-    reference = optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(0.01, weight_decay=0.1))
+    rate = optax.cosine_decay_schedule(0.01, 2, settings.final_rate)
+    reference = optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(rate, weight_decay=0.1))
     weights = jax.numpy.ones(3)
     state, moments = loop.TrainState.of(weights), reference.init(weights)
-    for gradient in jax.numpy.array([[30.0, -4, 1], [0.1, 0.2, -0.3]]):
-        state = loop.descend(state, (gradient, {}), settings, 0.01)[0]
+    for step, gradient in enumerate(jax.numpy.array([[30.0, -4, 1], [0.1, 0.2, -0.3]])):
+        state = loop.descend(state, (gradient, {}), loop.clipped_adamw(settings, step / 2))[0]
         moves, moments = reference.update(gradient, moments, weights)
         weights = optax.apply_updates(weights, moves)
     np.testing.assert_allclose(state.params, weights, atol=1e-6)
+    assert len(jax.tree.leaves(state)) == 5  # step, weights, count, moments: as in format 1
+
+
+def test_both_trainers_take_any_optax_optimiser(policy, tables):
+    halving = optax.chain(optax.set_to_zero(), optax.add_decayed_weights(0.5), optax.sgd(1.0))
+    imitation = Dagger(batch=2, rounds=1, iterations=1, scenes=2, steps=2, unroll=False)
+    taught = train_dagger(policy, policy, tables, imitation, optimiser=halving)
+    improved = train_reinforce(taught, tables, 1, replace(SETTINGS, steps=1), optimiser=halving)
+    np.testing.assert_allclose(improved.params["turns"], policy.params["turns"] / 8)
 
 
 def test_progressive_training_needs_few_programs():
@@ -110,7 +123,7 @@ def test_progressive_training_needs_few_programs():
 
 def arguments(policy, tables, rounds):
     """Those of a dispatch of five updates."""
-    static = replace(SETTINGS, steps=0, unroll=rounds > 3), Shape.of(tables, rounds, 8, None)
+    static = replace(SETTINGS, steps=0, unroll=rounds > 3), Shape.of(tables, rounds, 8, None), None
     data = tables, np.uint32(0), np.int32(rounds), np.int32(25)
     arrays = replicate((loop.TrainState.of(policy), data, np.int32(5)))
     return reinforce.reinforce_step, static, *arrays

@@ -9,9 +9,10 @@ import pytest
 from flax import struct
 
 import gw_jax as gw
-from gw_jax.config import Dagger, Reinforce
-from gw_jax.models.policy import BlindNetwork, Policy
-from gw_jax.models.sighted import SightedNetwork, question_scores
+from gw_jax.agents.blind import BlindNetwork
+from gw_jax.agents.policy import Policy
+from gw_jax.agents.sighted import SightedNetwork, question_scores
+from gw_jax.settings.config import Dagger, Reinforce
 from gw_jax.training.dagger import train_dagger
 from gw_jax.training.episodes import Shape
 from gw_jax.training.reinforce import scene_loss, train_reinforce

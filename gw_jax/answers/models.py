@@ -1,0 +1,139 @@
+"""Each setting's answer model: the stages that hold it, and the tables that it fills."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from gw_jax.answers.geometry import Objects
+from gw_jax.answers.networks import AnswerNetwork, OracleNetwork, PeopleNetwork, StudentNetwork
+from gw_jax.answers.predict import Calibration, Predictor
+from gw_jax.answers.vocabulary import Vocabulary
+from gw_jax.core.answerers import SampledAnswers
+from gw_jax.core.tables import Tables
+from gw_jax.core.views import Answerer, AnswerModel
+from gw_jax.data.packed import Scenes, Split
+from gw_jax.runtime.devices import replicate
+from gw_jax.settings.config import Config
+from gw_jax.stages.keys import LINES, Arrays, Form, StageKey, Store, fields_of
+from gw_jax.stages.stage import Work
+
+VOCABULARY = StageKey(
+    None,
+    "vocabulary",
+    form=Form[Vocabulary](
+        lambda words: LINES.pack(words.known) | {"marked": np.int8(words.ending == "?")},
+        lambda arrays: Vocabulary(LINES.unpack(arrays), "?" if arrays["marked"] else ""),
+    ),
+)
+TRUE_ORACLE: StageKey[Arrays] = StageKey(None, "oracle", "trueA")
+LARGEST = "largest"  # the slot for a stage's examples or tables, of which one set is held
+
+
+def bank_key(recipe: str) -> StageKey[tuple[str, ...]]:
+    return StageKey(recipe, "bank", form=LINES)
+
+
+def student_key(recipe: str) -> StageKey[Arrays]:
+    return StageKey(recipe, "student")
+
+
+def calibration_key(recipe: str, setting: str) -> StageKey[Calibration]:
+    return StageKey(recipe, "calibration", setting, form=fields_of(Calibration))
+
+
+def member_keys(config: Config, setting: str, recipe: str | None = None) -> list[StageKey[Arrays]]:
+    """The networks that a recipe averages into a model. Without a recipe, just the first."""
+    count = config.plan(recipe).ensemble if recipe and setting in ("indA", "people") else 1
+    return [StageKey(None, "oracle", setting, n) for n in (None, *range(2, count + 1))]
+
+
+def people_recipe(config: Config) -> str | None:
+    """The recipe whose model of people is the run's, if there is one."""
+    recipes = config.recipes[::-1]
+    return next((name for name in recipes if "people" in config.plan(name).settings), None)
+
+
+def is_calibrated(config: Config, recipe: str, setting: str) -> bool:
+    return config.plan(recipe).calibrated and setting != "people"
+
+
+def has_student(config: Config, recipe: str, setting: str) -> bool:
+    """A calibrated depA is a network of its own."""
+    return config.plan(recipe).calibrated and setting == "depA"
+
+
+def model_needs(config: Config, recipe: str, setting: str, raw: bool = False) -> list[StageKey]:
+    """What `answer_model` reads."""
+    student = has_student(config, recipe, setting)
+    networks = [student_key(recipe)] if student else member_keys(config, setting, recipe)
+    scaled = is_calibrated(config, recipe, setting) and not raw
+    return [VOCABULARY, bank_key(recipe), *networks, *[calibration_key(recipe, setting)] * scaled]
+
+
+def answer_network(store: Store, setting: str) -> AnswerNetwork:
+    config, words = store.config, len(store.read(VOCABULARY))
+    if setting == "people":
+        return PeopleNetwork(words, config.people, sees_scene=config.people.sees_scene)
+    return OracleNetwork(words, config.oracle)
+
+
+def student_network(config: Config, recipe: str) -> StudentNetwork:
+    return StudentNetwork(config.plan(recipe).bank.size, config.student.hidden)
+
+
+def members(store: Store, setting: str, recipe: str | None = None) -> list[Arrays]:
+    return [store.read(key) for key in member_keys(store.config, setting, recipe)]
+
+
+def predictor(
+    store: Store, setting: str, questions: Sequence[str], recipe: str | None = None
+) -> Predictor:
+    # A stored bank may have odd endings, and its questioners were trained on just those.
+    tokens = store.read(VOCABULARY).encode_as_written(questions)
+    return Predictor.of(answer_network(store, setting), members(store, setting, recipe), tokens)
+
+
+def answer_model(
+    store: Store, recipe: str, setting: str, objects: Objects, raw: bool = False
+) -> AnswerModel:
+    """p(a | c, q) in that setting; `raw` leaves out the fitted scale and floor."""
+    config, bank = store.config, store.read(bank_key(recipe))
+    if has_student(config, recipe, setting):
+        weights = [store.read(student_key(recipe))]
+        model = Predictor(student_network(config, recipe), weights, [None], len(bank))
+    else:
+        model = predictor(store, setting, bank, recipe)
+    scaled = is_calibrated(config, recipe, setting) and not raw
+    return model.model(objects, store.read(calibration_key(recipe, setting)) if scaled else None)
+
+
+def true_answers(store: Store, recipe: str, objects: Objects) -> Answerer:
+    oracle = predictor(store, "trueA", store.read(bank_key(recipe)))
+    if store.config.answers == "sampled":
+        return SampledAnswers(oracle.model(objects).probs)
+    return oracle.answers(objects)
+
+
+def held_objects(work: Work, scenes: Scenes) -> Objects:
+    return work.hold(scenes, lambda: replicate(Objects.of(scenes)))
+
+
+def held_true_answers(work: Work, recipe: str, scenes: Scenes) -> Answerer:
+    make = partial(true_answers, work, recipe, held_objects(work, scenes))
+    return work.hold("true answers", make, (recipe, scenes))
+
+
+def held_tables(work: Work, recipe: str, setting: str, split: Split, by_oracle: bool) -> Tables:
+    """Those scenes' tables, answered by the true oracle or else by draws from the model."""
+
+    def make() -> Tables:
+        scenes = split.games.scenes
+        model = answer_model(work, recipe, setting, held_objects(work, scenes))
+        answerer = (
+            held_true_answers(work, recipe, scenes) if by_oracle else SampledAnswers(model.probs)
+        )
+        features = work.hold(split, lambda: replicate(split.features))
+        return Tables.assemble(model, scenes.counts, answerer, features)
+
+    return work.hold(LARGEST, make, (recipe, setting, split, by_oracle))

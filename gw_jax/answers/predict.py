@@ -1,0 +1,115 @@
+"""Trained answer networks at work: tables over all objects, and answers to recorded questions.
+
+A model is one or more `members`: weights of the same network, whose probabilities are averaged.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from gw_jax.answers.geometry import Objects
+from gw_jax.answers.networks import ANSWER_COUNT, AnswerNetwork, OracleNetwork
+from gw_jax.answers.vocabulary import PADDING
+from gw_jax.core.answerers import FixedAnswers
+from gw_jax.core.tables import likeliest_answers
+from gw_jax.core.views import TINY, AnswerModel
+from gw_jax.runtime import devices
+from gw_jax.runtime.devices import program
+from gw_jax.runtime.parallel import map_chunks, map_items, tabulate, take
+from gw_jax.runtime.tuning import tuning
+
+
+class Calibration(NamedTuple):
+    """Sharpen the logits by `scale`, then give a share `floor` of the mass to all answers alike."""
+
+    scale: Any = np.float32(1)
+    floor: Any = np.float32(0)
+
+    def probs(self, logits: Float[Array, "answers *rest"]) -> Float[Array, "answers *rest"]:
+        weights = jnp.exp(self.scale * (logits - logits.max(axis=0, keepdims=True)))
+        return (1 - self.floor) * weights / sum(list(weights[:, None])) + self.floor / len(logits)
+
+
+def pooled(logits: list[Array]) -> Float[Array, "answers *rest"]:
+    """Logits of the members' mean probability."""
+    if len(logits) == 1:
+        return logits[0]
+    return jnp.log(sum(map(Calibration().probs, logits)) + TINY)
+
+
+class Predictor(NamedTuple):
+    """A trained model, ready for one list of questions."""
+
+    network: nn.Module
+    members: Sequence[Any]
+    encoded: Sequence[Any]  # the questions, as each member understands them
+    questions: int
+
+    @classmethod
+    def of(
+        cls,
+        network: AnswerNetwork,
+        members: Sequence[Any],
+        tokens: Int[np.ndarray | Array, "questions words"],
+    ) -> "Predictor":
+        encoded = [map_items(_encode, network, params, tokens, tuning().rows) for params in members]
+        return cls(network, members, encoded, len(tokens))
+
+    def model(self, objects: Objects, calibration: Calibration | None = None) -> AnswerModel:
+        """p(a | c, q) for every object and question."""
+        return self._table(_model_row, objects, calibration or Calibration())
+
+    def answers(self, objects: Objects) -> FixedAnswers:
+        """The likeliest answer for every object and question."""
+        return self._table(_answer_row, objects, None)
+
+    def _table(self, row: Any, objects: Objects, calibration: Calibration | None) -> Any:
+        shared = self.members, self.encoded, calibration
+        # The oracle has a hidden layer for each pair, which should stay in a CPU's cache.
+        width = self.encoded[0].shape[1] if isinstance(self.network, OracleNetwork) else 8
+        chunk = max(1, tuning().hidden_values // (self.questions * width))
+        item_bytes = 4 * (ANSWER_COUNT + 1) * self.questions
+        return tabulate(row, self.network, shared, objects, chunk, item_bytes)
+
+
+def _encode(network: nn.Module, params: Any, tokens: Array) -> Any:
+    return network.apply({"params": params}, tokens, method="question")
+
+
+def _logits(network: Any, shared: tuple, item: Objects) -> Float[Array, "answers questions"]:
+    members = zip(*shared[:2], strict=True)
+    return pooled([network.apply({"params": p}, q, item, method="logits") for p, q in members])
+
+
+def _model_row(network: nn.Module, shared: tuple, item: Objects) -> AnswerModel:
+    return AnswerModel.of(shared[2].probs(_logits(network, shared, item)))
+
+
+def _answer_row(network: nn.Module, shared: tuple, item: Objects) -> FixedAnswers:
+    return likeliest_answers(_logits(network, shared, item))
+
+
+def pair_log_probs(
+    network: AnswerNetwork,
+    members: Sequence[Any],
+    tokens: Int[np.ndarray | Array, "pairs words"],
+    objects: Objects,
+) -> Float[Array, "pairs answers"]:
+    """ln p(a | c, q) for pairs of a question and an object, within a program."""
+    order, count = jnp.argsort((tokens != PADDING).sum(axis=1)), devices.mesh().size
+    # Chunks of like length waste no steps; dealing them out gives each device the same work.
+    order = jnp.concatenate([order[start::count] for start in range(count)])
+    mapped = map_chunks(_pair, network, tuning().rows, members, take((tokens, objects), order))
+    return jnp.empty_like(mapped).at[order].set(mapped, unique_indices=True)
+
+
+log_probs = program(static=1)(pair_log_probs)
+
+
+def _pair(network: Any, members: Sequence[Any], item: tuple) -> Float[Array, " answers"]:
+    return jax.nn.log_softmax(pooled([network.apply({"params": p}, *item) for p in members]))

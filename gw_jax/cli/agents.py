@@ -1,0 +1,36 @@
+"""The user's own agents, as a flag names them. A run folder never does."""
+
+import importlib.util
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from gw_jax.errors import InputError
+from gw_jax.runtime.paths import local_path
+
+
+def load_agents(names: Sequence[str]) -> list[Any]:
+    """Each is FILE.py:NAME or MODULE:NAME, where NAME is an agent or its class."""
+    return [_load(name) for name in names]
+
+
+def _load(given: str) -> Any:
+    source, _, name = given.rpartition(":")
+    if not source:
+        raise InputError(f"--agents {given}: write FILE.py:NAME or MODULE:NAME")
+    load = _run_file if source.endswith(".py") else importlib.import_module
+    try:
+        found = getattr(load(source), name)
+        return found() if isinstance(found, type) else found
+    except (ImportError, AttributeError, TypeError) as error:
+        raise InputError(f"--agents {given}: {error}") from None
+
+
+def _run_file(source: str) -> Any:
+    """As a module named by its whole path, which can import its neighbours."""
+    path = local_path(source).absolute()
+    spec: Any = importlib.util.spec_from_file_location(str(path).replace(".", "_"), path)
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    sys.path.append(str(path.parent))
+    spec.loader.exec_module(module)
+    return module

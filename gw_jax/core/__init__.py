@@ -1,0 +1,1 @@
+"""The game: views, beliefs, the experts' equations and the rollout. It does no I/O."""

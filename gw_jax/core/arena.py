@@ -1,0 +1,226 @@
+"""Thousands of games at once: the rollout, mapped over size groups, chunks and devices."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+from numpy.typing import ArrayLike
+
+from gw_jax.core.belief import guess, log_weights_by_round
+from gw_jax.core.choice import Chooser, check_moves, greedy
+from gw_jax.core.rollout import Questioner, play, successes
+from gw_jax.core.tables import Tables
+from gw_jax.core.views import Game, Observation, view_of
+from gw_jax.errors import InputError
+from gw_jax.runtime.devices import everywhere, program
+from gw_jax.runtime.parallel import map_chunks, tabulate
+from gw_jax.runtime.tuning import tuning
+
+_GROUPS_FROM = 200_000  # decisions; below this, compiling for each size costs more than padding
+
+
+class Outcomes(NamedTuple):
+    """What was said in each game, and the guesser's success after each round."""
+
+    questions: Int[np.ndarray, "*games rounds"]
+    answers: Int[np.ndarray, "*games rounds"]
+    success: Float[np.ndarray, "*games rounds"]
+
+
+class Rules(NamedTuple):
+    rounds: int
+    size: int
+    choose: Chooser
+
+
+def play_scene(rules: Rules, shared: tuple, item: tuple) -> Outcomes:
+    """The games of one scene, which share its rows of the tables."""
+    questioner, tables, seen, seed = shared
+    index, targets, numbers = item
+
+    def one_game(target: Array, number: Array) -> Outcomes:
+        game = tables.deal(index, target, rules.size)
+        shown = game if seen is None else game._replace(scene=seen.scene(index, rules.size))
+        key = jax.random.fold_in(jax.random.key(seed), number)
+        questions, answers, _ = play(questioner, shown, key, rules.rounds, rules.choose)
+        return Outcomes(questions, answers, successes(game, questions, answers))  # type: ignore[arg-type]
+
+    return jax.vmap(one_game)(targets, numbers)
+
+
+def size_groups(counts: Int[np.ndarray, " scenes"]) -> Int[np.ndarray, " scenes"]:
+    """The size to pad each scene to: the next on a ladder, and at most the largest."""
+    *sizes, last = tuning().scene_sizes
+    ladder = np.array([*sizes, *(last * 2 ** np.arange(24))])
+    return np.minimum(ladder[np.searchsorted(ladder, counts)], counts.max())
+
+
+def scenes_at_once(tables: Tables, size: int, targets: int = 1, blind: bool = False) -> int:
+    """How many scenes' rows a device works on."""
+    _, answers, questions = tables.model.probs.shape
+    budget = tuning().blind_scene_bytes if blind else tuning().scene_bytes
+    return max(1, budget // (4 * (size + targets) * (answers + 1) * questions))
+
+
+class Group(NamedTuple):
+    """The rows of games whose scenes are padded to one size."""
+
+    size: int
+    rows: int
+    chunk: int
+
+
+class Seating(NamedTuple):
+    """The games of a scene sit side by side, in rows of `width`, and share one reading of it."""
+
+    width: int
+    groups: tuple[Group, ...]
+
+
+def plan_seating(
+    tables: Tables,
+    counts: Int[np.ndarray, " scenes"],
+    scenes: Int[np.ndarray, " games"],
+    rounds: int,
+    widest: int,
+    blind: bool,
+) -> Seating:
+    """Only the shapes: sorting the games on the host would take longer than a GPU's play.
+
+    Rows are as wide as the average scene needs, up to `widest`.
+    """
+    games = np.bincount(scenes)
+    played = np.flatnonzero(games)
+    games, counts = games[played], counts[played]
+    width = min(widest, round(games.mean()))
+    grouped = not blind and len(scenes) * rounds * max(1, counts.max() // 20) >= _GROUPS_FROM
+    sizes = size_groups(counts) if grouped else np.full_like(counts, counts.max())
+    rows = np.bincount(sizes, weights=np.ceil(games / width))
+    groups = (
+        Group(size, int(rows[size]), scenes_at_once(tables, size, width, blind))
+        for size in np.flatnonzero(rows).tolist()
+    )
+    return Seating(width, tuple(groups))
+
+
+def seat(
+    seating: Seating, counts: Int[Array, " scenes"], scenes: Int[Array, " games"]
+) -> tuple[Int[Array, "rows width"], Int[Array, " games"]]:
+    """The games in each row, by group and scene, and each game's place among them all.
+
+    Spare places repeat their row's first game.
+    """
+    width, groups = seating
+    group = sum(counts[scenes] > each.size for each in groups)
+    games = jnp.arange(len(scenes))
+    keys, order = jax.lax.sort_key_val(group * len(counts) + scenes, games)
+    first_of_scene = jax.lax.cummax(jnp.where(keys != jnp.roll(keys, 1), games, 0))
+    column = (games - first_of_scene) % width
+    row = jnp.cumsum(column == 0) - 1
+    rows = jnp.full((sum(each.rows for each in groups), width), -1)
+    rows = rows.at[row, column].set(order, unique_indices=True)
+    places = jnp.empty_like(games).at[order].set(row * width + column, unique_indices=True)
+    return jnp.where(rows < 0, rows[:, :1], rows), places
+
+
+@program(static=3)
+def play_seated(
+    seating: Seating, rounds: int, choose: Chooser, shared: tuple, counts: Array, hidden: tuple
+) -> tuple[list[Outcomes], Int[Array, " games"]]:
+    """Each group's outcomes, left on the devices that played them, and each game's place."""
+    scenes, targets = hidden
+    (rows, places), played = seat(seating, counts, scenes), []
+    for size, count, chunk in seating.groups:
+        games, rows = rows[:count], rows[count:]
+        items, rules = (scenes[games[:, 0]], targets[games], games), Rules(rounds, size, choose)
+        played.append(map_chunks(play_scene, rules, chunk, shared, items, gather=False))
+    return played, places
+
+
+@program(static=1)
+def in_order(seating: Seating, played: list[Outcomes], places: Int[Array, " games"]) -> Outcomes:
+    """Apart from the play, which CPU devices do at half speed in a program that also gathers."""
+
+    def whole(*parts: Array) -> Array:
+        parts = jax.lax.with_sharding_constraint(parts, everywhere())
+        rows = [part[: group.rows] for part, group in zip(parts, seating.groups, strict=True)]
+        return jnp.concatenate(rows).reshape(-1, parts[0].shape[-1])[places]
+
+    return jax.tree.map(whole, *played)
+
+
+def play_games(
+    questioner: Questioner,
+    tables: Tables,
+    scenes: ArrayLike,
+    targets: ArrayLike,
+    rounds: int,
+    *,
+    choose: Chooser = greedy,
+    seed: int = 0,
+    seen: Tables | None = None,
+) -> Outcomes:
+    """Play a game for each target: `targets` is [games], or [games, k] for k in each scene.
+
+    With `seen`, the questioner is shown those tables' objects, as AQM is shown a detector's.
+    The guess is always over the objects of `tables`.
+    """
+    scenes, targets = np.asarray(scenes), np.asarray(targets)
+    _check_games(tables, scenes, targets, rounds)
+    counts = tables.counts
+    if seen is not None:
+        if view_of(questioner) is Game or len(seen.counts) != len(tables.counts):
+            raise InputError("`seen` must have the same scenes, and cannot show a target")
+        counts = np.maximum(counts, seen.counts)  # type: ignore[assignment]
+    blind, each = view_of(questioner) is Observation, targets.size // len(scenes)
+    hidden = scenes.astype(np.int32).repeat(each), targets.astype(np.int32).ravel()
+    # A blind questioner reads few of a scene's rows, so spare places would only cost.
+    widest = max(each, 1 if blind else tuning().games_per_scene)
+    seating = plan_seating(tables, np.asarray(counts), hidden[0], rounds, widest, blind)
+    shared = questioner, tables, seen, np.uint32(seed)
+    played = play_seated(seating, rounds, choose, shared, counts, hidden)
+    outcomes = jax.device_get(in_order.in_place(seating, *played))
+    check_moves(outcomes.questions)
+    return Outcomes(*(whole.reshape(*targets.shape, rounds) for whole in outcomes))
+
+
+def posteriors(
+    tables: Tables,
+    scenes: Int[np.ndarray, " games"],
+    questions: Int[np.ndarray, "games rounds"],
+    answers: Int[np.ndarray, "games rounds"],
+) -> Float[np.ndarray, "games rounds objects"]:
+    """The guesser's belief after each answer of given dialogues, padded with zeros."""
+    items = scenes.astype(np.int32), questions, answers
+    size, chunk = tables.largest, 4 * tuning().rows
+    return np.asarray(tabulate(_posteriors, size, tables, items, chunk, size * questions[0].nbytes))
+
+
+def guesses(beliefs: Float[np.ndarray, "games objects"], seed: int) -> Int[np.ndarray, " games"]:
+    """The guess from each belief, with ties broken at random."""
+    uniform = np.random.default_rng(seed).random(len(beliefs), np.float32)
+    return np.asarray(_guesses(beliefs, uniform))
+
+
+_guesses = program()(jax.vmap(guess))
+
+
+def _posteriors(size: int, tables: Tables, item: tuple) -> Float[Array, "rounds objects"]:
+    scene, *dialogue = item
+    return jax.nn.softmax(log_weights_by_round(tables.scene(scene, size), *dialogue))
+
+
+def _check_games(tables: Tables, scenes: np.ndarray, targets: np.ndarray, rounds: int) -> None:
+    if rounds < 1:
+        raise InputError(f"a game needs at least one round, not {rounds}")
+    if scenes.ndim != 1 or targets.shape[:1] != scenes.shape or targets.size == 0:
+        raise InputError(f"scenes {scenes.shape} and targets {targets.shape} must list games alike")
+    if scenes.dtype.kind not in "iu" or targets.dtype.kind not in "iu":
+        raise InputError("scenes and targets must be whole numbers")
+    if scenes.min() < 0 or scenes.max() >= len(tables.counts):
+        raise InputError(f"scenes must be from 0 to {len(tables.counts) - 1}")
+    counts = np.asarray(tables.counts)[scenes]
+    if targets.min() < 0 or (counts <= targets.T).any():
+        raise InputError("each target must be an index among the objects of its scene")

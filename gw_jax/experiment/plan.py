@@ -1,0 +1,65 @@
+"""Every stage of a run, in the order in which they are made."""
+
+from collections.abc import Sequence
+
+from gw_jax.agents import ABLATIONS, BUILT_IN
+from gw_jax.answers.stages import answer_stages
+from gw_jax.errors import InputError
+from gw_jax.experiment.inputs import Inputs
+from gw_jax.experiment.roster import FOLDER_NAME, AbsentAgent, players, setups
+from gw_jax.experiment.run import Run
+from gw_jax.experiment.scoring import Entry, accuracy_stages, score_stage
+from gw_jax.stages.stage import Stage
+
+
+def table_entries(run: Run) -> list[Entry]:
+    return [
+        Entry(setup.recipe, agent.name, setup.setting, "oracle", run.config.split)
+        for setup in setups(run.config)
+        for agent in players(setup, run.own.values())
+        if run.detections_tag or not agent.needs_detections
+    ]
+
+
+def ablation_entries(run: Run) -> list[Entry]:
+    return [
+        Entry(recipe, name, "trueA", "oracle", "valid")
+        for recipe in run.config.recipes
+        for name, agent in ABLATIONS.items()
+        if agent.plays(run.setup(recipe, "trueA"))
+    ]
+
+
+def planned_stages(run: Run, inputs: Inputs) -> list[Stage]:
+    """A stage that several agents need is listed by each."""
+    config, corpus, listed = run.config, inputs.corpus, table_entries(run) + ablation_entries(run)
+    entries = [each for each in listed if not isinstance(run.agent(each.questioner), AbsentAgent)]
+    stages = list(answer_stages(config))
+    # One setting's tables are held at a time, and the paper's imitation comes first, with trueA's.
+    for entry in sorted(
+        entries, key=lambda e: (config.recipes.index(e.recipe), e.oracle != "trueA")
+    ):
+        stages += _stages_of(run, entry)
+    stages += [score_stage(run, e, getattr(corpus, e.split), inputs.detections) for e in entries]
+    stages += accuracy_stages(config, getattr(corpus, config.split))
+    earlier = set[str]()
+    for stage in stages:
+        if missing := [need.name for need in stage.needs if need.name not in earlier]:
+            raise InputError(f"{stage.key.name} needs {missing[0]}, which no stage before it makes")
+        earlier.add(stage.key.name)
+    return stages
+
+
+def _stages_of(run: Run, entry: Entry) -> Sequence[Stage]:
+    stages = run.agent(name := entry.questioner).stages(run.setup(entry.recipe, entry.oracle))
+    if not (isinstance(stages, list | tuple) and all(isinstance(s, Stage) for s in stages)):
+        raise InputError(f"the agent {name!r} must give a list of `setup.stage(...)` as its stages")
+    # Otherwise an agent could take over the weights of one that was not given.
+    given = [n for n, agent in (BUILT_IN | run.own).items() if not isinstance(agent, AbsentAgent)]
+    for key in (stage.key for stage in stages):
+        if not (key.kind.startswith(tuple(given)) and FOLDER_NAME.fullmatch(key.name)):
+            raise InputError(
+                f"a stage's kind must begin with its agent's name, {name!r}, and have only "
+                f"letters, digits, '-', '_' and '.'; {key.kind!r} will not do"
+            )
+    return stages

@@ -1,0 +1,1 @@
+"""The machine: devices, hosts, tuning for each backend, checkpoints and files."""

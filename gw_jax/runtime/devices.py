@@ -1,0 +1,99 @@
+"""The mesh, how arrays get onto it, and how functions are compiled for it."""
+
+import math
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+from jaxtyping import Array
+
+from gw_jax.runtime.tuning import compiler_options, on_cpu
+
+AXIS = "games"
+_ALIGNMENT = 64
+_SHARED_FROM = 2**20  # bytes
+
+
+@cache
+def mesh() -> Mesh:
+    """Every device of every host."""
+    return Mesh(np.array(jax.devices()), (AXIS,), axis_types=(AxisType.Auto,))
+
+
+def everywhere() -> NamedSharding:
+    """A copy on each device."""
+    return NamedSharding(mesh(), PartitionSpec())
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """CPU devices share an aligned array instead of each taking a copy."""
+    size = math.prod(shape) * dtype.itemsize
+    raw = np.empty(size + _ALIGNMENT, np.uint8)
+    start = -raw.ctypes.data % _ALIGNMENT
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def place(value: Any) -> Array:
+    sharding = everywhere()
+    if isinstance(value, jax.Array) and value.sharding.is_equivalent_to(sharding, value.ndim):
+        # An array's type names its mesh. On a single device it may have none, and compile anew.
+        on_mesh = isinstance(value.sharding, NamedSharding)
+        return value if on_mesh else jax.device_put(value, sharding)
+    host = np.asarray(value)
+    if on_cpu() and host.nbytes >= _SHARED_FROM and host.ctypes.data % _ALIGNMENT:
+        host, unaligned = aligned_empty(host.shape, host.dtype), host
+        host[...] = unaligned
+    return jax.make_array_from_callback(host.shape, sharding, host.__getitem__)
+
+
+def replicate(tree: Any) -> Any:
+    """Put the same arrays, which every host must hold, on every device."""
+    return jax.tree.map(place, tree)
+
+
+@dataclass(frozen=True)
+class Program:
+    """A function compiled for the mesh. Its first `static` arguments are not arrays.
+
+    Accelerators round the factors of a float32 product to 11 or 8 bits by default. Only training
+    may do so: answers, beliefs and scores must not depend on the device.
+    """
+
+    function: Callable
+    static: int = 0
+    training: bool = False  # it then also reuses the memory of its first array argument
+
+    def __call__(self, *args: Any) -> Any:
+        return self.in_place(*args[: self.static], *replicate(args[self.static :]))
+
+    def in_place(self, *args: Any) -> Any:
+        """Run it on its arrays where they are, without copying them to every device."""
+        with self._precision():
+            return self._jitted(*args)
+
+    def trace(self, *args: Any) -> Any:
+        """What a call would compile, for arrays or their `ShapeDtypeStruct`s."""
+        with self._precision():
+            return self._jitted.trace(*args)
+
+    def _precision(self) -> Any:
+        return nullcontext() if self.training else jax.default_matmul_precision("highest")
+
+    @cached_property
+    def _jitted(self) -> Any:
+        return jax.jit(
+            self.function,
+            static_argnums=tuple(range(self.static)),
+            donate_argnums=(self.static,) if self.training else (),
+            compiler_options=compiler_options(jax.default_backend(), self.training),
+        )
+
+
+def program(static: int = 0, training: bool = False) -> Callable[[Callable], Program]:
+    """A decorator that makes a `Program`."""
+    return partial(Program, static=static, training=training)

@@ -1,0 +1,136 @@
+"""Chunks and sharding: the one place where work is spread over devices and hosts.
+
+Every device holds all the arrays, and works on its share of the items, a chunk at a time.
+"""
+
+import math
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax.sharding import PartitionSpec as P
+from jaxtyping import Array, Float, Int
+
+from gw_jax.runtime import devices
+from gw_jax.runtime.devices import AXIS, Program, aligned_empty, replicate
+from gw_jax.runtime.tuning import tuning
+
+_SLAB_BYTES = 2**27  # of a table that CPU devices fill in one call
+
+
+def _layout(count: int, chunk: int) -> tuple[int, int]:
+    """Passes and items a pass, on each device, that cover `count` with the least padding."""
+    each = math.ceil(count / devices.mesh().size)
+    passes = math.ceil(each / chunk)
+    return passes, math.ceil(each / passes)
+
+
+def _on_each_device(function: Callable, results: P) -> Callable:
+    return jax.shard_map(
+        function, mesh=devices.mesh(), in_specs=P(), out_specs=results, check_vma=False
+    )
+
+
+def _count(items: Any) -> int:
+    return len(jax.tree.leaves(items)[0])
+
+
+def take(tree: Any, rows: Any) -> Any:
+    """Those rows of each array."""
+    return jax.tree.map(lambda column: column[rows], tree)
+
+
+def map_chunks(
+    function: Callable, static: Hashable, chunk: int, shared: Any, items: Any, gather: bool = True
+) -> Any:
+    """`map_items` within a program. Without `gather`, the results stay sharded and padded."""
+    count = _count(items)
+    passes, chunk = _layout(count, chunk)
+
+    def on_device(shared: Any, items: Any) -> Any:
+        rows = jax.lax.axis_index(AXIS) * passes * chunk + jnp.arange(passes * chunk)
+        own = take(items, jnp.minimum(rows, count - 1))
+        results = jax.lax.map(partial(function, static, shared), own, batch_size=chunk)
+        if gather:
+            return take(jax.lax.all_gather(results, AXIS, tiled=True), slice(count))
+        return results
+
+    return _on_each_device(on_device, P() if gather else P(AXIS))(shared, items)
+
+
+_map_gathered = Program(map_chunks, static=3)
+_map_sharded = Program(partial(map_chunks, gather=False), static=3)
+
+
+def map_items(function: Callable, static: Hashable, shared: Any, items: Any, chunk: int) -> Any:
+    """`function(static, shared, item)` for each row of `items`. The results stay on the devices."""
+    return _map_gathered(function, static, chunk, shared, items)
+
+
+def tabulate(
+    function: Callable, static: Hashable, shared: Any, items: Any, chunk: int, item_bytes: int
+) -> Any:
+    """`map_items` for large results, each of `item_bytes`, of which CPU devices share one copy."""
+    if not tuning().shared_memory:
+        return map_items(function, static, shared, items, chunk)
+    count, shared, items = _count(items), replicate(shared), jax.device_get(items)
+    slab = math.ceil(count / math.ceil(count * item_bytes / _SLAB_BYTES))
+    mapped = _map_gathered if jax.process_count() > 1 else _map_sharded  # a host reads only its own
+    tables = None
+    for start in range(0, count, slab):
+        rows = np.minimum(np.arange(start, start + slab), count - 1)
+        parts, structure = jax.tree.flatten(
+            mapped(function, static, chunk, shared, take(items, rows))
+        )
+        tables = tables or [aligned_empty((count, *x.shape[1:]), x.dtype) for x in parts]
+        for table, part in zip(tables, jax.device_get(parts), strict=True):
+            table[start : start + slab] = part[: min(slab, count - start)]
+    return replicate(jax.tree.unflatten(structure, tables or []))
+
+
+def sum_chunks(add: Callable, shared: Any, count: int, chunk: int) -> Any:
+    """A sum over the numbers below `count`, by `add(total, shared, items, real)` for each chunk.
+
+    A `total` of None is zero. Items that only fill a chunk are not `real`, and must add nothing.
+    """
+    passes, chunk = _layout(count, chunk)
+
+    def on_device(shared: Any) -> Any:
+        def one_pass(number: Array | int, total: Any) -> Any:
+            items = (jax.lax.axis_index(AXIS) * passes + number) * chunk + jnp.arange(chunk)
+            return add(total, shared, jnp.minimum(items, count - 1), items < count)
+
+        if passes == 1:
+            return jax.lax.psum(one_pass(0, None), AXIS)
+        zeros = optax.tree.zeros_like(jax.eval_shape(one_pass, 0, None))
+        return jax.lax.psum(jax.lax.fori_loop(0, passes, one_pass, zeros), AXIS)
+
+    return _on_each_device(on_device, P())(shared)
+
+
+Metrics = dict[str, Float[Array, "..."]]
+Losses = Callable[[Any, Any, Int[Array, " chunk"]], Metrics]  # of (params, shared, items)
+
+
+def mean_gradient(
+    losses: Losses, params: Any, shared: Any, count: int, chunk: int
+) -> tuple[Any, Metrics]:
+    """The gradient of the mean of the metric "loss" over items, and the mean of each metric.
+
+    The items are the numbers below `count`, and each counts once, on any mesh and for any chunk.
+    """
+
+    def share(params: Any, shared: Any, items: Array, real: Array) -> tuple[Array, Metrics]:
+        metrics = losses(params, shared, items)
+        sums = {name: (real / count * values).sum() for name, values in metrics.items()}
+        return sums["loss"], sums
+
+    def add(total: Any, both: tuple, items: Array, real: Array) -> tuple[Any, Metrics]:
+        part = jax.grad(share, has_aux=True)(*both, items, real)
+        return part if total is None else optax.tree.add(total, part)
+
+    return sum_chunks(add, (params, shared), count, chunk)

@@ -1,0 +1,1 @@
+"""Every setting, the presets and their checks. Nothing here imports JAX."""

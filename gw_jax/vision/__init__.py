@@ -1,0 +1,1 @@
+"""Photos, their VGG16 features, and a detector's boxes."""

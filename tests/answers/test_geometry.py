@@ -1,0 +1,18 @@
+import numpy as np
+
+from gw_jax.answers.geometry import ranks_within, spatial_features
+
+
+def test_spatial_features_of_the_top_left_quarter():
+    features = spatial_features(np.array([[0.0, 0, 100, 50]]), np.array([[200.0, 100]]))
+    assert features.tolist() == [[-1, 0, 0, 1, -0.5, 0.5, 1, 1]]
+
+
+def test_ranks_match_counting():
+    rng = np.random.default_rng(0)
+    groups, values = rng.integers(6, size=60), rng.integers(8, size=60).astype(float)
+    expected = [
+        [np.sum(values[groups == g] < v), np.sum(values[groups == g] > v)]
+        for g, v in zip(groups, values, strict=True)
+    ]
+    np.testing.assert_array_equal(ranks_within(groups, values), expected)
