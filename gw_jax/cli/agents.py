@@ -18,12 +18,18 @@ def _load(given: str) -> Any:
     source, _, name = given.rpartition(":")
     if not source:
         raise InputError(f"--agents {given}: write FILE.py:NAME or MODULE:NAME")
-    load = _run_file if source.endswith(".py") else importlib.import_module
+    load = _run_file if source.endswith(".py") else _import
     try:
         found = getattr(load(source), name)
         return found() if isinstance(found, type) else found
     except (ImportError, AttributeError, TypeError) as error:
         raise InputError(f"--agents {given}: {error}") from None
+
+
+def _import(module: str) -> Any:
+    """Also from the current folder, which an installed command does not search by itself."""
+    sys.path.append("")
+    return importlib.import_module(module)
 
 
 def _run_file(source: str) -> Any:

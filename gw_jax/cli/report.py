@@ -62,13 +62,10 @@ class Report:
             folders = [run for given in self.folders for run in seed_folders(given) or [given]]
             if self.games and len(folders) > 1:
                 raise InputError(f"--games takes one run, not {len(folders)}")
-            runs = [load_run(folder, load_agents(self.agents)) for folder in folders]
-            outputs = {
-                "--out": out,
-                "--csv": self.csv,
-                "--latex": self.latex,
-                "--games": self.games,
-            }
+            agents = load_agents(self.agents)
+            runs = [load_run(folder, agents) for folder in folders]
+            flags = "out", "csv", "latex", "games"
+            outputs = {f"--{flag}": getattr(self, flag) for flag in flags} | {"--out": out}
             check_outputs(outputs, runs, self.outside, self.photos)
             if self.games:
                 entry = export_games(runs[0], self.games, *player)

@@ -12,7 +12,7 @@ from gw_jax.data.features import feature_kind, read_features
 from gw_jax.data.packed import Games, Split
 from gw_jax.errors import InputError
 from gw_jax.experiment.outside import Answers
-from gw_jax.experiment.roster import AbsentAgent, players
+from gw_jax.experiment.roster import players
 from gw_jax.experiment.rows import Scores, differences, heading, rows
 from gw_jax.experiment.run import Run
 from gw_jax.experiment.scoring import Entry, play_each_length
@@ -24,21 +24,18 @@ def scores_against(
     run: Run, split: Split, name: str, answers: Answers | None, recipes: Sequence[str]
 ) -> Scores:
     """Each recipe's games against the outside answers, or else against the run's true oracle."""
-    ids, lacks_features = (
-        split.games.scenes.object_ids,
-        run.config.image_features and not split.features.size,
-    )
+    ids = split.games.scenes.object_ids
+    lacks_features = run.config.image_features and not split.features.size
     if lacks_features:
         say("These scenes have no image features, so the questioners that need them are left out.")
-    own = [agent for agent in run.own.values() if not isinstance(agent, AbsentAgent)]
-    for absent in sorted(run.own.keys() - {agent.name for agent in own}):
+    for absent in sorted(run.own.keys() - run.given.keys()):
         say(f"The agent {absent!r} is left out: give its code with --agents, or to `load_run`.")
     answerers = {r: answers.table(ids, run.bank(r)) if answers else None for r in recipes}
     scores, who = {}, "outside" if answers else "oracle"
     for recipe, answerer in answerers.items():
         setup = run.setup(recipe, None if answers else run.config.plan(recipe).settings[0])
         tables = run.tables(recipe, split, setup.setting, answerer)
-        for agent in players(setup, own):
+        for agent in players(setup, run.given.values()):
             lacking = agent.needs_detections or (agent.needs_features and lacks_features)
             if not (lacking or view_of(agent) is Game):
                 played = play_each_length(agent, setup, run.store, tables, split.games)

@@ -6,7 +6,7 @@ from gw_jax.agents import ABLATIONS, BUILT_IN
 from gw_jax.answers.stages import answer_stages
 from gw_jax.errors import InputError
 from gw_jax.experiment.inputs import Inputs
-from gw_jax.experiment.roster import FOLDER_NAME, AbsentAgent, players, setups
+from gw_jax.experiment.roster import FOLDER_NAME, players, setups
 from gw_jax.experiment.run import Run
 from gw_jax.experiment.scoring import Entry, accuracy_stages, score_stage
 from gw_jax.stages.stage import Stage
@@ -33,7 +33,7 @@ def ablation_entries(run: Run) -> list[Entry]:
 def planned_stages(run: Run, inputs: Inputs) -> list[Stage]:
     """A stage that several agents need is listed by each."""
     config, corpus, listed = run.config, inputs.corpus, table_entries(run) + ablation_entries(run)
-    entries = [each for each in listed if not isinstance(run.agent(each.questioner), AbsentAgent)]
+    entries = [entry for entry in listed if entry.questioner in BUILT_IN | run.given]
     stages = list(answer_stages(config))
     # One setting's tables are held at a time, and the paper's imitation comes first, with trueA's.
     for entry in sorted(
@@ -51,15 +51,18 @@ def planned_stages(run: Run, inputs: Inputs) -> list[Stage]:
 
 
 def _stages_of(run: Run, entry: Entry) -> Sequence[Stage]:
-    stages = run.agent(name := entry.questioner).stages(run.setup(entry.recipe, entry.oracle))
+    name, setup = entry.questioner, run.setup(entry.recipe, entry.oracle)
+    stages = run.agent(name).stages(setup)
+    if name in BUILT_IN:
+        return stages
     if not (isinstance(stages, list | tuple) and all(isinstance(s, Stage) for s in stages)):
         raise InputError(f"the agent {name!r} must give a list of `setup.stage(...)` as its stages")
-    # Otherwise an agent could take over the weights of one that was not given.
-    given = [n for n, agent in (BUILT_IN | run.own).items() if not isinstance(agent, AbsentAgent)]
-    for key in (stage.key for stage in stages):
-        if not (key.kind.startswith(tuple(given)) and FOLDER_NAME.fullmatch(key.name)):
+    # No agent may take over the weights of another, even of one that is not playing.
+    ours = {stage.key: stage for agent in BUILT_IN.values() for stage in agent.stages(setup)}
+    for key in (stage.key for stage in stages if stage.key not in ours):
+        if not (key.kind.startswith(tuple(run.given)) and FOLDER_NAME.fullmatch(key.name)):
             raise InputError(
                 f"a stage's kind must begin with its agent's name, {name!r}, and have only "
                 f"letters, digits, '-', '_' and '.'; {key.kind!r} will not do"
             )
-    return stages
+    return [*stages, *(ours[stage.key] for stage in stages if stage.key in ours)]

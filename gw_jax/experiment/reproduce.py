@@ -18,7 +18,7 @@ from gw_jax.experiment.donors import borrowing, oracle_donor
 from gw_jax.experiment.inputs import read_inputs
 from gw_jax.experiment.origins import fingerprinted, settle
 from gw_jax.experiment.plan import ablation_entries, planned_stages, table_entries
-from gw_jax.experiment.roster import AbsentAgent, checked_agents
+from gw_jax.experiment.roster import checked_agents
 from gw_jax.experiment.rows import differences, heading, rows
 from gw_jax.experiment.run import Run
 from gw_jax.experiment.runner import make_stages
@@ -108,7 +108,7 @@ def _results(run: Run, corpus: Corpus) -> dict[str, Any]:
         scores = {entry: store.read(key).success for entry, key in keys.items() if store.has(key)}
         tables.append((run, scores, played.games))
     for name in dict.fromkeys(entry.questioner for entry in tables[0][1]):
-        if isinstance(run.agent(name), AbsentAgent):
+        if name in run.own.keys() - run.given.keys():
             say(f"The agent {name!r} was not given, so its rows are those that were stored.")
     return heading(run) | {
         "split": config.split,

@@ -36,7 +36,8 @@ class Run:
         self.store, self.folder = store, store.folder
         self.detections_tag = store.manifest.detections_tag  # `reproduce` may be given other boxes
         absent = {name: AbsentAgent(name, card) for name, card in store.manifest.agents.items()}
-        self.own: dict[str, Agent] = absent | {agent.name: agent for agent in agents}
+        self.given = {agent.name: agent for agent in agents}  # those of `own` that can play
+        self.own: dict[str, Agent] = absent | self.given
 
     @property
     def manifest(self) -> Manifest:

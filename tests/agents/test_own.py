@@ -15,6 +15,8 @@ import numpy as np
 import pytest
 
 import gw_jax as gw
+from gw_jax.agents.tree import TreeAgent
+from gw_jax.cli.agents import load_agents
 from gw_jax.cli.main import main
 from gw_jax.data.parser import read_games
 from gw_jax.errors import Interrupted
@@ -197,6 +199,24 @@ def test_redoing_an_edit_spares_what_was_kept_and_drops_the_old_curve(again, run
         assert "mine" not in {row["questioner"] for row in again(agents).results()["rows"]}
 
 
+def test_an_agent_can_build_on_a_stage_of_ours(again, capsys):
+    class Borrower(TreeAgent):
+        name, label = "borrower", "Borrower"
+
+    again([Borrower()])
+    assert made(capsys) == ["paper-tree-trueA", "paper-scores-test-borrower-trueA"]
+
+
+def test_agents_load_from_files_of_one_name_and_from_the_current_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry])
+    for folder in "a", "b", "c":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "own_agent.py").write_text(f"AGENT = {folder!r}")
+    monkeypatch.chdir(tmp_path / "c")
+    names = ["own_agent:AGENT", "../a/own_agent.py:AGENT", "../b/own_agent.py:AGENT"]
+    assert load_agents(names) == ["c", "a", "b"]
+
+
 def reads_undeclared(setup, work):
     return work.read(setup.key("other"))
 
@@ -214,6 +234,11 @@ def reads_undeclared(setup, work):
         ),
         ({"stages": lambda _, s: [s.stage(s.key("mine/b"), teach)]}, "only letters"),
         ({"stages": lambda _, s: [s.stage(s.key("other"), teach)]}, "begin with its agent"),
+        (
+            {"name": "tre", "stages": lambda _, s: [s.stage(s.key("tree"), teach)]},
+            "two different stages are called paper-tree-trueA",
+        ),
+        ({"stages": lambda _, s: [s.stage(s.key("tree-2"), teach)]}, "begin with its agent"),
         ({"stages": lambda _, s: s.stage(s.key("mine"), teach)}, "must give a list"),
         ({"rivals": "ige"}, "must be a tuple"),
         ({"stages": lambda _, s: [s.stage(s.key("mine"), teach, [s.key("b")])]}, "no stage before"),

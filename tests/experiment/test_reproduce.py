@@ -77,6 +77,14 @@ def test_a_policy_is_retrained_on_another_runs_oracles(tiny_run, tiny_config, tm
         gw.reproduce(changed(run.config, {"oracle": {"lstm": 8}}), tmp_path / "other")
 
 
+def test_a_run_resumes_once_its_donor_is_gone(tiny_run, tiny_config, tmp_path):
+    donor = shutil.copytree(tiny_run.folder, tmp_path / "donor")
+    config = changed(tiny_config, EXPERTS_ONLY | {"oracles_from": donor})
+    results = gw.reproduce(config, tmp_path / "run").results()
+    shutil.rmtree(donor)
+    assert gw.reproduce(config, tmp_path / "run", redo="*-scores-*").results() == results
+
+
 def test_oracles_that_saw_the_test_games_are_not_borrowed(tiny_run, tiny_config, world, tmp_path):
     data = shutil.copytree(world, tmp_path / "data")
     for name in "guesswhat.{}.jsonl.gz", "{}_features.h5":
@@ -120,6 +128,8 @@ def test_seeds_are_summarised_by_their_mean(tiny_config, tmp_path):
     for misuse in gw.load_run, partial(gw.reproduce, tiny_config):
         with pytest.raises(gw.InputError, match=r"give one, as in .*seed-0$"):
             misuse(tmp_path)
+    with pytest.raises(gw.InputError, match="--redo takes one run at a time"):
+        reproduce_seeds(tiny_config, tmp_path, [0, 1], redo=["*"])
 
 
 def test_the_interval_across_seeds_is_students():
