@@ -77,12 +77,8 @@ def learning_memory(
     setup: Setup, train: Split, flag: str, settings: Recipe | Sighted
 ) -> Iterator[Needs]:
     """Of a network with those settings, which are the flags that begin with `flag`."""
-    config, questions, width, dagger = (
-        setup.config,
-        setup.questions,
-        settings.width,
-        settings.dagger,
-    )
+    config, questions = setup.config, setup.questions
+    width, dagger = settings.width, settings.dagger
     yield from TEACHERS[dagger.teacher].memory(setup, train)
     weights = width * (12 * questions + 8 * width + train.features.shape[1])
     buffer = 8 * dagger.iterations * dagger.scenes * dagger.targets * dagger.rounds

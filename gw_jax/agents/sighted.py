@@ -29,7 +29,7 @@ _GAIN_WEIGHT = 20.0  # on the gain as a share of the best, so that the policy st
 class Sight(NamedTuple):
     belief: Belief
     turn: Int[Array, ""]
-    asked: Float[Array, " width"]  # of the questions asked, which can discourage their paraphrases
+    history: Float[Array, " width"]  # of the questions asked, to discourage their paraphrases
 
 
 def question_scores(belief: Float[Array, " objects"], model: AnswerModel) -> list[Array]:
@@ -66,12 +66,12 @@ class SightedNetwork(nn.Module):
         context = nn.tanh(self.context(jnp.concatenate([doubt, jax.nn.one_hot(sight.turn, 10)])))
         weights = self.weights(context).at[0].add(_GAIN_WEIGHT)
         scores = question_scores(belief, sight.belief.model)
-        taste = self.taste(jnp.concatenate([context, sight.asked])) / 4
+        taste = self.taste(jnp.concatenate([context, sight.history])) / 4
         return sum((w * score for w, score in zip(weights, scores, strict=True)), start=taste)
 
     def observe(self, sight: Sight, question: Array, answer: Array) -> Sight:
         belief = sight.belief.update(question, answer)
-        return Sight(belief, sight.turn + 1, sight.asked + self.asked(question))
+        return Sight(belief, sight.turn + 1, sight.history + self.asked(question))
 
 
 class SightedAgent(Agent):

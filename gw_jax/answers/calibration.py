@@ -1,5 +1,6 @@
 """Fitting an answer model to the oracle that answers: a student network, and two scalars."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -20,7 +21,6 @@ from gw_jax.runtime.parallel import Metrics, mean_gradient, take
 from gw_jax.settings.config import Student
 from gw_jax.training.loop import (
     Monitor,
-    Record,
     Training,
     TrainState,
     clipped_adamw,
@@ -105,16 +105,10 @@ def student_training(
     chunk: int | None = None,
 ) -> Training:
     """It learns to give the teacher's answers about those objects."""
-    static, data = (
-        (network, settings, games_at_once(chunk)),
-        replicate((objects, teacher, np.uint32(seed))),
-    )
-
-    def update(state: TrainState, start: int, stop: int) -> tuple[TrainState, list[Record]]:
-        return dispatch(student_step, static, state, data, stop - start)
-
+    static = network, settings, games_at_once(chunk)
+    data = replicate((objects, teacher, np.uint32(seed)))
     state = TrainState.of(initial_student(network, data[0], np.uint32(seed)))
-    return Training(update, state, settings.steps)
+    return Training(partial(dispatch, student_step, static, data), state, settings.steps)
 
 
 def train_student(*inputs: Any, monitor: Monitor, **options: Any) -> Any:

@@ -154,7 +154,7 @@ def oracle_training(
 
     def update(state: TrainState, start: int, stop: int) -> tuple[TrainState, list[Record]]:
         static, data = (network, steps, games_at_once(chunk)), (train, *plan(start // per_epoch))
-        state, records = dispatch(oracle_step, static, state, data, stop - start)
+        state, records = dispatch(oracle_step, static, data, state, start, stop)
         if stop % per_epoch == 0 or stop == steps:
             score = valid.score(network, [state.params])
             records[-1] |= {f"valid_{name}": value for name, value in score.items()}

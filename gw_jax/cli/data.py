@@ -85,10 +85,8 @@ class Features:
 
         outputs = scenes_by_features_file(self.data) if self.data else {}
         if self.instances:
-            path, read = (
-                instances_features_file(self.instances),
-                read_instances(self.instances, self.keep_crowds),
-            )
+            path = instances_features_file(self.instances)
+            read = read_instances(self.instances, self.keep_crowds)
             if path.resolve() in {each.resolve() for each in outputs}:
                 raise InputError(
                     f"{path}: both --data and --instances would write it; rename the second"

@@ -48,11 +48,9 @@ def _recipe_needs(setup: Setup, train: Split, own: Sequence[Agent]) -> Iterator[
 
 
 def _bytes(value: Any) -> int:
-    return (
-        sum(map(_bytes, vars(value).values()))
-        if is_dataclass(value)
-        else getattr(value, "nbytes", 0)
-    )
+    if is_dataclass(value):
+        return sum(map(_bytes, vars(value).values()))
+    return getattr(value, "nbytes", 0)
 
 
 def check_fits(config: Config, corpus: Corpus, own: Sequence[Agent]) -> None:

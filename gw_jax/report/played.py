@@ -26,11 +26,8 @@ def _dialogues(
 ) -> list[np.ndarray]:
     """The questions and answers that were scored or, if those are not stored, fresh ones."""
     agent, setup = run.agent(entry.questioner), run.setup(entry.recipe, entry.oracle)
-    key, same_player = (
-        score_key(run, entry),
-        rounds == run.config.rounds or not agent.by_length(setup),
-    )
-    if same_player and run.store.has(key):
+    same_player = rounds == run.config.rounds or not agent.by_length(setup)
+    if same_player and run.store.has(key := score_key(run, entry)):
         _, questions, answers = run.store.read(key)
         if questions is not None and answers is not None:
             return [questions[chosen, :rounds], answers[chosen, :rounds]]

@@ -37,10 +37,8 @@ def plot_success(rows: Sequence[Row], title: str) -> Figure:
     A questioner has a colour; each recipe, answer model and answerer among the rows has its dashes.
     """
     varying = [key for key in ("recipe", "oracle", "answerer") if len({r[key] for r in rows}) > 1]
-    variants, colours = (
-        grouped(rows, lambda row: tuple(row[key] for key in varying)),
-        _colours(rows),
-    )
+    variants = grouped(rows, lambda row: tuple(row[key] for key in varying))
+    colours = _colours(rows)
     series = [
         success_series(cells, [cell["rounds"] for cell in cells], colours, variant)._replace(
             dashes=_DASHES[index % len(_DASHES)]

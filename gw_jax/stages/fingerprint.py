@@ -56,10 +56,8 @@ class Fingerprints:
     """
 
     def __init__(self, own: Iterable[str], opaque: tuple[type, ...]) -> None:
-        self.own, self.opaque = (
-            {name.partition(".")[0] for name in own},
-            (*opaque, type(os.environ)),
-        )
+        self.own = {name.partition(".")[0] for name in own}
+        self.opaque = *opaque, type(os.environ)
         self._definitions: dict[Definition, tuple[str, set[Definition]]] = {}
 
     def of(self, *roots: Any) -> str:

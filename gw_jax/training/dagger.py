@@ -98,10 +98,9 @@ def dagger_step(
                 # An expert may ask what the learner is forbidden to, which teaches it nothing.
                 return -jnp.maximum(log_prob(logits, demo.labels[turn]), -100)
 
-            replay, rounds = scripted(demo.questions), shape.rounds
-            return roll_out(learner, game, key, rounds, replay, settings.unroll, cross_entropy)[
-                2
-            ].mean()
+            replay, rounds, unroll = scripted(demo.questions), shape.rounds, settings.unroll
+            *_, losses = roll_out(learner, game, key, rounds, replay, unroll, cross_entropy)
+            return losses.mean()
 
         mean = over_targets(loss, tables, key, settings.targets, shape.size, demos).mean()
         return {"loss": jnp.where(demos.labels.min() == NO_MOVE, jnp.nan, mean)}
@@ -138,7 +137,7 @@ def dagger_training(
             shared = state.params, expert, *data, np.float32(settings.expert_decay**iteration)
             first = np.int32(iteration * settings.scenes)
             state = state._replace(extra=collect(static, state.extra, shared, first))
-        return dispatch(dagger_step, (*static, optimiser), state, data, stop - start)
+        return dispatch(dagger_step, (*static, optimiser), data, state, start, stop)
 
     state = TrainState.of(learner, empty_buffer(settings), optimiser)
     return Training(update, state, settings.iterations * settings.steps, period=settings.steps)

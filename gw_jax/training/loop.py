@@ -119,9 +119,10 @@ def _means(records: list[Record]) -> Record:
 
 
 def dispatch(
-    step: Callable, static: Hashable, state: TrainState, data: Any, count: int
+    step: Callable, static: Hashable, data: Any, state: TrainState, start: int, stop: int
 ) -> tuple[TrainState, list[Record]]:
-    """`count` updates by `step(static, state, data)`, without leaving the devices."""
+    """Those updates, each by `step(static, state, data)`, without leaving the devices."""
+    count = stop - start
     state, history = updates(step, static, state, data, np.int32(count))
     columns = {name: column.tolist() for name, column in jax.device_get(history).items()}
     return state, [{name: column[i] for name, column in columns.items()} for i in range(count)]

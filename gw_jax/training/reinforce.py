@@ -20,7 +20,6 @@ from gw_jax.training.episodes import Shape, log_prob, over_targets
 from gw_jax.training.loop import (
     Monitor,
     Optax,
-    Record,
     Training,
     TrainState,
     clipped_adamw,
@@ -70,12 +69,8 @@ def scene_loss(
         )
         success = successes(game, *said)
         entropy = entropies.sum(where=jnp.arange(shape.rounds) < rounds) / rounds
-        return (
-            log_probs,
-            returns_of(success, rounds, settings.anytime),
-            success[rounds - 1],
-            entropy,
-        )
+        returns = returns_of(success, rounds, settings.anytime)
+        return log_probs, returns, success[rounds - 1], entropy
 
     log_probs, returns, won, entropy = over_targets(
         episode, tables, key, settings.targets, shape.size
@@ -117,10 +112,7 @@ def reinforce_training(
     shape = Shape.of(tables, max(rounds, padded_to or 0), settings.targets, chunk)
     static = replace(settings, steps=0), shape, optimiser
     data = replicate((tables, np.uint32(seed), np.int32(rounds), np.int32(settings.steps)))
-
-    def update(state: TrainState, start: int, stop: int) -> tuple[TrainState, list[Record]]:
-        return dispatch(reinforce_step, static, state, data, stop - start)
-
+    update = partial(dispatch, reinforce_step, static, data)
     return Training(update, TrainState.of(policy, optimiser=optimiser), settings.steps)
 
 
