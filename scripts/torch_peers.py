@@ -53,7 +53,15 @@ def gain(belief: Tensor, table: Tensor) -> Tensor:
     return -(marginal * marginal.log()).sum(2) - mixed[:, :, 3]
 
 
-def ige_round(belief: Tensor, table: Tensor, truth: Tensor, scene: Tensor) -> tuple[Tensor, Tensor]:
+def ige_round(belief: Tensor, table: Tensor, truth: Tensor, game: Tensor) -> tuple[Tensor, Tensor]:
+    question = gain(belief[:, None], table)[:, 0].max(1).indices
+    belief = belief * table[game, :, truth[game, question], question]
+    return belief / belief.sum(1, keepdim=True), question
+
+
+def shared_round(
+    belief: Tensor, table: Tensor, truth: Tensor, scene: Tensor
+) -> tuple[Tensor, Tensor]:
     """For beliefs [scenes, targets, objects] and true answers [scenes, targets, questions]."""
     question = gain(belief, table).max(2).indices
     belief = belief * table[scene, :, truth.gather(2, question[..., None])[..., 0], question]
@@ -70,7 +78,8 @@ def expert(
     task: str, work: Workload, wrap: Wrap, chunk: int, most: int
 ) -> Callable[[], np.ndarray]:
     """Plays the games, up to `most` on one copy of a scene, and returns each one's questions."""
-    tables, one_round = Tables(work), tpe_round if task == "tpe" else ige_round
+    tables = Tables(work)
+    one_round = tpe_round if task == "tpe" else ige_round if most == 1 else shared_round
 
     def play(belief: Tensor, *rest: Tensor) -> Tensor:
         questions = []
@@ -103,6 +112,8 @@ def expert(
                 games = games[:, 0]
                 heard = table.gather(2, truth[:, None].expand(-1, size, 1, -1))[:, :, 0]
                 asked[games] = play(belief, heard, heard[scene, targets[games]], scene)
+            elif most == 1:
+                asked[games[:, 0]] = play(belief, table, truth[:, 0], scene)
             else:
                 belief = belief[:, None].repeat(1, games.shape[1], 1)
                 asked[games] = play(belief, table, truth, scene[:, None])
