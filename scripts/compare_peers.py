@@ -26,11 +26,11 @@ from gw_jax.answers.fitting import Examples, initial_oracle, oracle_training
 from gw_jax.answers.networks import OracleNetwork
 from gw_jax.answers.vocabulary import Vocabulary
 from gw_jax.bench import measure, reference
-from gw_jax.bench.tasks import PLAY_ROUNDS, TASKS, table_inputs, untrained_policy, world_examples
-from gw_jax.bench.workload import Workload
+from gw_jax.bench.tasks import TASKS, table_inputs, untrained_policy, world_examples
+from gw_jax.bench.workload import PLAY_ROUNDS, Workload
 from gw_jax.cli.machine import Machine
-from gw_jax.core.arena import scenes_at_once, size_groups
 from gw_jax.core.choice import scripted
+from gw_jax.core.sizes import padded_sizes, scenes_at_once
 from gw_jax.data.corpus import load_corpus
 from gw_jax.data.wording import question_counts
 from gw_jax.runtime.parallel import map_items
@@ -180,7 +180,8 @@ def pymdp_game(size: int, tables: gw.Tables, hidden: tuple) -> jax.Array:
 def against_pymdp(work: Workload) -> Iterator[dict[str, Any]]:
     """pymdp under jit and vmap as it comes, then with gw_jax's size groups, chunks and devices."""
     scenes, targets = work.hidden
-    sizes, local = size_groups(work.counts[scenes]), jax.device_put(jax.device_get(work.tables))
+    sizes = padded_sizes(work.counts[scenes], work.games * PLAY_ROUNDS)
+    local = jax.device_put(jax.device_get(work.tables))
 
     @jax.jit
     def mapped(tables: gw.Tables, hidden: tuple) -> jax.Array:
@@ -269,7 +270,7 @@ def compare(options: Options) -> None:
         else:
             sizes = {"scenes": options.scenes, "width": options.width, "dtype": options.dtype}
             base = Workload(options.games or TASKS[task].games, **sizes)
-            for work in measure.points(task, base, options.sweep):
+            for work in measure.points(TASKS[task], base, options.sweep):
                 point = {"task": task} | {axis: getattr(work, axis) for axis in measure.SWEEP}
                 print(json.dumps(point | against_torch(task, work, options.compile)), flush=True)
 

@@ -14,9 +14,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from gw_jax.answers.fitting import Examples, plan_epoch, width_ladder, width_steps
-from gw_jax.bench.tasks import PLAY_ROUNDS, TRAIN_ROUNDS
-from gw_jax.bench.workload import Workload
-from gw_jax.core.arena import plan_seating, seat, size_groups
+from gw_jax.bench.workload import PLAY_ROUNDS, TRAIN_ROUNDS, Workload
+from gw_jax.core.arena import plan_seating, seat
+from gw_jax.core.sizes import padded_sizes
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 Wrap = Callable[[Callable], Callable]
@@ -93,7 +93,7 @@ def expert(
     scenes, targets = map(tensor, work.hidden)
     seating = plan_seating(work.tables, work.counts, work.hidden[0], PLAY_ROUNDS, most, blind=False)
     together = np.asarray(seat(seating, *map(jnp.asarray, (work.counts, work.hidden[0])))[0])
-    sizes = size_groups(work.counts[work.hidden[0][together[:, 0]]])
+    sizes = padded_sizes(work.counts[work.hidden[0][together[:, 0]]], work.games * PLAY_ROUNDS)
     chunks = [
         (size, games)
         for size in np.unique(sizes).tolist()

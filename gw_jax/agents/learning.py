@@ -10,6 +10,7 @@ from gw_jax.agents.agent import Agent, Setup, questioner_of
 from gw_jax.agents.experts import IgeAgent, MixtureAgent
 from gw_jax.agents.policy import Policy
 from gw_jax.agents.tree import TreeAgent
+from gw_jax.core.sizes import padded_sizes
 from gw_jax.data.packed import Split
 from gw_jax.runtime.tuning import tuning
 from gw_jax.settings.config import Dagger, Recipe, Reinforce, Sighted
@@ -83,7 +84,7 @@ def learning_memory(
     weights = width * (12 * questions + 8 * width + train.features.shape[1])
     buffer = 8 * dagger.iterations * dagger.scenes * dagger.targets * dagger.rounds
     for stage, rounds in (dagger, dagger.rounds), (settings.reinforce, config.rounds):
-        rows = 4 * questions * int(train.games.scenes.counts.max()) // stage.targets
+        rows = 4 * questions * int(padded_sizes(train.games.scenes.counts).min()) // stage.targets
         game = rounds * (16 * width + 4 * questions) + rows
         yield {
             f"--{flag}.width": weight_bytes(weights),

@@ -4,6 +4,7 @@ A node asks the question with the most information gain summed over the games th
 That is IGE with the objects averaged out, which is all that a blind questioner can imitate.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -11,12 +12,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from gw_jax.core.arena import scenes_at_once
-from gw_jax.core.belief import Belief
-from gw_jax.core.experts import InformationGainExpert, information_gain
-from gw_jax.core.rollout import ask
+from gw_jax.core.belief import Belief, log_weights_by_round
+from gw_jax.core.experts import information_gain
+from gw_jax.core.sizes import padded_sizes, scenes_at_once
 from gw_jax.core.tables import Tables
-from gw_jax.runtime.devices import program
+from gw_jax.runtime.devices import program, replicate
 from gw_jax.runtime.parallel import map_chunks, sum_chunks, take
 
 _CLUSTERING_PASSES = 15
@@ -35,7 +35,7 @@ class Level(NamedTuple):
     """Where the games stand. Every level has room for the widest, so that one program serves."""
 
     targets: Int[Array, "scenes games"]
-    log_weights: Float[Array, "scenes games objects"]
+    said: tuple[Int[Array, "scenes games depth"], ...]  # the questions and the answers so far
     node: Int[Array, "scenes games"]  # numbered within the level
     inherited: Float[Array, "nodes questions"]  # the parent's scores; -inf for what has been asked
 
@@ -71,58 +71,61 @@ def image_clusters(
 
 @program(static=3)
 def first_level(
-    size: int, games: int, nodes: int, tables: Tables, cluster: Array, offsets: Array
+    depth: int, games: int, nodes: int, tables: Tables, cluster: Array, offsets: Array
 ) -> Level:
     # Evenly spaced targets cover a scene better than independent draws.
     counts = tables.counts[:, None]
     spread = (jnp.arange(games)[None] + offsets[:, None]) / games
     targets = jnp.minimum((spread * counts).astype(jnp.int32), counts - 1)
-    prior = jnp.where(jnp.arange(size)[None] < counts, jnp.float32(0), -jnp.inf)
-    log_weights, node = (x[:, None].repeat(games, axis=1) for x in (prior, cluster))
-    return Level(targets, log_weights, node, jnp.zeros((nodes, tables.questions)))
+    blank, node = jnp.zeros((*targets.shape, depth), jnp.int32), cluster[:, None].repeat(games, 1)
+    return Level(targets, (blank, blank), node, jnp.zeros((nodes, tables.questions)))
 
 
-@program(static=1)
-def grow(chunk: int, tables: Tables, level: Level, seed: Array, depth: Array) -> tuple:
-    """The next level; and this one's questions and children, and how many nodes the next has."""
-    (nodes, _), (scenes, _, size) = level.inherited.shape, level.log_weights.shape
-    gains = sum_chunks(_add_gains, (tables, level), scenes, chunk)
+@program()
+def grow(tables: Tables, level: Level, groups: dict[int, Array], seed: Array, turn: Array) -> tuple:
+    """The next level; and this one's questions and children, and how many nodes the next has.
+
+    `groups` lists the scenes that are padded to each size.
+    """
+    nodes, (scenes, games) = len(level.inherited), level.node.shape
+    gains = 0
+    for size, members in groups.items():
+        add, shared = partial(_add_gains, size), (tables, level, members, turn)
+        gains += sum_chunks(add, shared, len(members), scenes_at_once(tables, size, games))
     visits = jnp.bincount(level.node.ravel(), length=nodes)[:, None]
     scores = (gains + _PARENT_GAMES * level.inherited) / (visits + _PARENT_GAMES)
     asked = scores.argmax(axis=1)
 
-    uniform = jax.random.uniform(jax.random.fold_in(jax.random.key(seed), depth), level.node.shape)
-    games = jnp.arange(scenes), level.targets, level.log_weights, asked[level.node], uniform
-    heard, log_weights = map_chunks(_ask, size, chunk, tables, games)
+    uniform = jax.random.uniform(jax.random.fold_in(jax.random.key(seed), turn), level.node.shape)
+    items = jnp.arange(scenes), level.targets, asked[level.node], uniform
+    heard = map_chunks(_answers, None, scenes_at_once(tables, 1, games), tables, items)
+    said = jax.tree.map(lambda old, new: old.at[..., turn].set(new), level.said, (items[2], heard))
     node, parent, children = _branch(level.node, heard, nodes, tables.model.probs.shape[1])
     inherited = jnp.where(jax.nn.one_hot(asked, tables.questions), -jnp.inf, scores)[parent]
-    return Level(level.targets, log_weights, node, inherited), (asked, children, node.max() + 1)
+    return Level(level.targets, said, node, inherited), (asked, children, node.max() + 1)
 
 
-def _add_gains(total: Array | None, shared: tuple, scenes: Array, real: Array) -> Array:
+def _add_gains(size: int, total: Array | None, shared: tuple, items: Array, real: Array) -> Array:
     """Add each game's information gains to its node's."""
-    tables, level = shared
+    tables, level, members, turn = shared
 
-    def scene_gains(index: Array, log_weights: Array) -> Array:
-        model = tables.scene(index, log_weights.shape[1]).model
-        return jax.vmap(lambda each: information_gain(Belief(model, each).posterior, model))(
-            log_weights
-        )
+    def gains(index: Array, questions: Array, answers: Array) -> Array:
+        scene = tables.scene(index, size)
+        after = log_weights_by_round(scene, questions, answers)[turn - 1]
+        belief = Belief(scene.model, jnp.where(turn, after, Belief.prior(scene).log_weights))
+        return information_gain(belief.posterior, scene.model)
 
-    log_weights, node = take((level.log_weights, level.node), scenes)
+    said, node = take((level.said, level.node), scenes := members[items])
     total = jnp.zeros_like(level.inherited) if total is None else total
     node = jnp.where(real[:, None], node, len(total))
-    return total.at[node].add(jax.vmap(scene_gains)(scenes, log_weights), mode="drop")
+    return total.at[node].add(jax.vmap(jax.vmap(gains, (None, 0, 0)))(scenes, *said), mode="drop")
 
 
-def _ask(size: int, tables: Tables, item: tuple) -> tuple[Array, Array]:
-    """Ask each game of a scene its question: the answers, and the beliefs after them."""
+def _answers(_: None, tables: Tables, item: tuple) -> Int[Array, " games"]:
+    """What each game of a scene is answered."""
 
-    def one_game(target: Array, log_weights: Array, question: Array, uniform: Array) -> tuple:
-        game = tables.deal(item[0], target, size)
-        belief = Belief(game.scene.model, log_weights)
-        belief, answer = ask(InformationGainExpert(), belief, game, question, uniform)
-        return answer, belief.log_weights
+    def one_game(target: Array, question: Array, uniform: Array) -> Array:
+        return tables.deal(item[0], target, 1).answerer.answer(question, uniform)
 
     return jax.vmap(one_game)(*item[1:])
 
@@ -142,16 +145,17 @@ def _branch(
 
 def plan_tree(tables: Tables, depth: int, targets: int = 8, roots: int = 1, seed: int = 0) -> Nodes:
     """A tree for games of up to `depth` rounds, planned on `targets` games in each scene."""
-    rng, scenes, size = np.random.default_rng(seed), len(tables.counts), tables.largest
+    rng, scenes = np.random.default_rng(seed), len(tables.counts)
     answers, offsets = tables.model.probs.shape[1], rng.random(scenes)
     centres, cluster, used = image_clusters(roots, tables.features, rng.permutation(scenes) % roots)
     nodes = widest_level(roots, answers, depth, scenes * targets)
-    level = first_level(size, targets, nodes, tables, cluster, offsets)
+    level = first_level(depth, targets, nodes, tables, cluster, offsets)
+    sizes = padded_sizes(np.asarray(tables.counts), scenes * targets * depth)
+    groups = replicate({size: np.flatnonzero(sizes == size) for size in np.unique(sizes).tolist()})
 
-    chunk, width, end = scenes_at_once(tables, size, targets), int(used), 0
-    levels, children = [], []
+    width, end, levels, children = int(used), 0, [], []
     for number in range(depth):
-        level, grown = grow(chunk, tables, level, np.uint32(seed), np.int32(number))
+        level, grown = grow(tables, level, groups, np.uint32(seed), np.int32(number))
         asked, child, next_width = jax.device_get(grown)
         end += width
         levels.append(asked[:width])

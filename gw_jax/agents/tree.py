@@ -71,7 +71,7 @@ class TreeAgent(Agent):
         scenes, settings = train.games.scenes, setup.config.tree
         games = len(scenes) * settings.targets
         nodes = widest_level(settings.roots, ANSWER_COUNT, _depth(setup), games)
-        held = 16 * nodes * setup.questions + 12 * games * int(scenes.counts.max())
+        held = 16 * nodes * setup.questions + 24 * games * _depth(setup)
         yield {"--tree.targets": copies() * held}
 
 

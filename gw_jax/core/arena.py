@@ -11,14 +11,13 @@ from numpy.typing import ArrayLike
 from gw_jax.core.belief import guess, log_weights_by_round
 from gw_jax.core.choice import Chooser, check_moves, greedy
 from gw_jax.core.rollout import Questioner, play, successes
+from gw_jax.core.sizes import USUAL_SIZE, group_numbers, padded_sizes, scenes_at_once
 from gw_jax.core.tables import Tables
 from gw_jax.core.views import Game, Observation, view_of
 from gw_jax.errors import InputError
 from gw_jax.runtime.devices import everywhere, program
 from gw_jax.runtime.parallel import map_chunks, tabulate
 from gw_jax.runtime.tuning import tuning
-
-_GROUPS_FROM = 200_000  # decisions; below this, compiling for each size costs more than padding
 
 
 class Outcomes(NamedTuple):
@@ -48,20 +47,6 @@ def play_scene(rules: Rules, shared: tuple, item: tuple) -> Outcomes:
         return Outcomes(questions, answers, successes(game, questions, answers))  # type: ignore[arg-type]
 
     return jax.vmap(one_game)(targets, numbers)
-
-
-def size_groups(counts: Int[np.ndarray, " scenes"]) -> Int[np.ndarray, " scenes"]:
-    """The size to pad each scene to: the next on a ladder, and at most the largest."""
-    *sizes, last = tuning().scene_sizes
-    ladder = np.array([*sizes, *(last * 2 ** np.arange(24))])
-    return np.minimum(ladder[np.searchsorted(ladder, counts)], counts.max())
-
-
-def scenes_at_once(tables: Tables, size: int, targets: int = 1, blind: bool = False) -> int:
-    """How many scenes' rows a device works on."""
-    _, answers, questions = tables.model.probs.shape
-    budget = tuning().blind_scene_bytes if blind else tuning().scene_bytes
-    return max(1, budget // (4 * (size + targets) * (answers + 1) * questions))
 
 
 class Group(NamedTuple):
@@ -95,8 +80,7 @@ def plan_seating(
     played = np.flatnonzero(games)
     games, counts = games[played], counts[played]
     width = min(widest, round(games.mean()))
-    grouped = not blind and len(scenes) * rounds * max(1, counts.max() // 20) >= _GROUPS_FROM
-    sizes = size_groups(counts) if grouped else np.full_like(counts, counts.max())
+    sizes = padded_sizes(counts, 0 if blind else len(scenes) * rounds)
     rows = np.bincount(sizes, weights=np.ceil(games / width))
     groups = (
         Group(size, int(rows[size]), scenes_at_once(tables, size, width, blind))
@@ -113,7 +97,7 @@ def seat(
     Spare places repeat their row's first game.
     """
     width, groups = seating
-    group = sum(counts[scenes] > each.size for each in groups)
+    group = group_numbers(counts[scenes], [each.size for each in groups])
     games = jnp.arange(len(scenes))
     keys, order = jax.lax.sort_key_val(group * len(counts) + scenes, games)
     first_of_scene = jax.lax.cummax(jnp.where(keys != jnp.roll(keys, 1), games, 0))
@@ -192,16 +176,29 @@ def posteriors(
     questions: Int[np.ndarray, "games rounds"],
     answers: Int[np.ndarray, "games rounds"],
 ) -> Float[np.ndarray, "games rounds objects"]:
-    """The guesser's belief after each answer of given dialogues, padded with zeros."""
+    """The guesser's belief after each answer of given dialogues, padded to the largest scene."""
     items = scenes.astype(np.int32), questions, answers
-    size, chunk = tables.largest, 4 * tuning().rows
+    size = int(np.asarray(tables.counts)[scenes].max())
+    chunk = max(1, 4 * tuning().rows * USUAL_SIZE // max(size, USUAL_SIZE))
     return np.asarray(tabulate(_posteriors, size, tables, items, chunk, size * questions[0].nbytes))
 
 
-def guesses(beliefs: Float[np.ndarray, "games objects"], seed: int) -> Int[np.ndarray, " games"]:
-    """The guess from each belief, with ties broken at random."""
-    uniform = np.random.default_rng(seed).random(len(beliefs), np.float32)
-    return np.asarray(_guesses(beliefs, uniform))
+def beliefs_and_guesses(
+    tables: Tables,
+    scenes: Int[np.ndarray, " games"],
+    questions: Int[np.ndarray, "games rounds"],
+    answers: Int[np.ndarray, "games rounds"],
+    seed: int,
+) -> tuple[list[Float[np.ndarray, "rounds _"]], Int[np.ndarray, " games"]]:
+    """Each game's `posteriors` over its own objects, and its guess, with ties broken at random."""
+    counts, guessed = np.asarray(tables.counts)[scenes], np.empty_like(scenes)
+    beliefs: dict[int, np.ndarray] = {}
+    sizes, uniform = padded_sizes(counts), np.random.default_rng(seed).random(len(scenes), "f4")
+    for games in (np.flatnonzero(sizes == size) for size in np.unique(sizes)):
+        padded = posteriors(tables, scenes[games], questions[games], answers[games])
+        guessed[games] = _guesses(padded[:, -1], uniform[games])
+        beliefs |= dict(zip(games.tolist(), padded, strict=True))
+    return [beliefs[game][:, :count] for game, count in enumerate(counts.tolist())], guessed
 
 
 _guesses = program()(jax.vmap(guess))

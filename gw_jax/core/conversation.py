@@ -10,6 +10,7 @@ from jaxtyping import Array, Float
 from gw_jax.core.belief import Belief, guess
 from gw_jax.core.choice import NO_MOVE, best
 from gw_jax.core.rollout import Questioner
+from gw_jax.core.sizes import USUAL_SIZE
 from gw_jax.core.tables import Tables
 from gw_jax.core.views import Game, Scene, shown_to, view_of
 from gw_jax.errors import InputError
@@ -18,6 +19,11 @@ from gw_jax.runtime.devices import program
 
 def _decide(questioner: Questioner, carry: Any, belief: Belief) -> tuple:
     return (carry, belief), best(questioner.logits(carry)), belief.posterior
+
+
+@program(static=1)
+def _scene(size: int, tables: Tables, index: Array) -> Scene:
+    return tables.scene(index, size)
 
 
 @program()
@@ -57,11 +63,13 @@ class Conversation:
             raise InputError("a questioner that needs to see the target cannot play live")
         if not 0 <= scene < len(tables.counts):
             raise InputError(f"scene must be from 0 to {len(tables.counts) - 1}, not {scene}")
-        view = tables.scene(scene, int(tables.counts[scene]))
+        # Each size is compiled for, and one game hardly pays for padding.
+        count = int(np.asarray(tables.counts)[scene])
+        view = _scene(USUAL_SIZE << ((count - 1) // USUAL_SIZE).bit_length(), tables, scene)
         # One game needs one device, and is quickest without the mesh.
         questioner, view = jax.device_put(jax.device_get((questioner, view)))
         state, question, posterior = _begin.in_place(questioner, view)
-        return cls(int(question), np.asarray(posterior), questioner, state)
+        return cls(int(question), np.asarray(posterior)[:count], questioner, state)
 
     def answer(self, answer: int | np.integer) -> "Conversation":
         """Answer the question: 0 for yes, 1 for no, 2 for n/a."""
@@ -71,7 +79,8 @@ class Conversation:
         state, question, posterior = _hear.in_place(
             self._questioner, self._state, self.question, int(answer)
         )
-        return Conversation(int(question), np.asarray(posterior), self._questioner, state)
+        posterior = np.asarray(posterior)[: len(self.posterior)]
+        return Conversation(int(question), posterior, self._questioner, state)
 
     @property
     def guess(self) -> int:

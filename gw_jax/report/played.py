@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from gw_jax.core.arena import guesses, posteriors
+from gw_jax.core.arena import beliefs_and_guesses
 from gw_jax.core.tables import Tables
 from gw_jax.data.export import game_records, write_records
 from gw_jax.data.packed import STATUSES, Games
@@ -44,8 +44,8 @@ def played_records(
 ) -> Iterator[GameJson]:
     """The `chosen` games of the entry's split, which `games` holds, played for that many rounds."""
     questions, answers = _dialogues(run, entry, tables, games, rounds, chosen)
-    beliefs_by_game = posteriors(tables, games.scene, questions, answers).astype(np.float64)
-    guessed = guesses(beliefs_by_game[:, -1], seed_for(run.config, "ties"))
+    seed = seed_for(run.config, "ties")
+    beliefs_by_game, guessed = beliefs_and_guesses(tables, games.scene, questions, answers, seed)
     won = guessed == games.target
     played = replace(
         games,
@@ -60,9 +60,7 @@ def played_records(
         player["label"] = run.agent(entry.questioner).label
     if entry.recipe == "paper":
         player["departures"] = departures(run.config)
-    for record, guess, beliefs in zip(
-        game_records(played), guessed, beliefs_by_game.round(6), strict=True
-    ):
+    for record, guess, beliefs in zip(game_records(played), guessed, beliefs_by_game, strict=True):
         yield _with_beliefs(record, int(guess), beliefs) | {"played_by": player}
 
 
@@ -70,8 +68,7 @@ def _with_beliefs(
     record: GameJson, guess: int, beliefs: Float[np.ndarray, "rounds objects"]
 ) -> GameJson:
     """Named as in the games that the reference code generates."""
-    objects = record["objects"]
-    after = beliefs[:, : len(objects)].tolist()
+    objects, after = record["objects"], beliefs.astype(np.float64).round(6).tolist()
     return record | {
         "image": record["image"] | {"coco_url": ""},
         "objects": [item | {"segment": []} for item in objects],

@@ -13,13 +13,15 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax.sharding import PartitionSpec as P
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from gw_jax.runtime import devices
 from gw_jax.runtime.devices import AXIS, Program, aligned_empty, replicate
 from gw_jax.runtime.tuning import tuning
 
 _SLAB_BYTES = 2**27  # of a table that CPU devices fill in one call
+
+Among = Bool[Array, " items"] | None  # which items to work on; None is all
 
 
 def _layout(count: int, chunk: int) -> tuple[int, int]:
@@ -92,24 +94,48 @@ def tabulate(
     return replicate(jax.tree.unflatten(structure, tables or []))
 
 
-def sum_chunks(add: Callable, shared: Any, count: int, chunk: int) -> Any:
+def sum_chunks(add: Callable, shared: Any, count: int, chunk: int, among: Among = None) -> Any:
     """A sum over the numbers below `count`, by `add(total, shared, items, real)` for each chunk.
 
     A `total` of None is zero. Items that only fill a chunk are not `real`, and must add nothing.
+    With `among`, there are only as many passes as the flagged numbers need.
     """
-    passes, chunk = _layout(count, chunk)
+    (most, chunk), width = _layout(count, chunk), devices.mesh().size
 
-    def on_device(shared: Any) -> Any:
+    def on_device(shared: Any, among: Among) -> Any:
+        wanted = count if among is None else among.sum()
+        passes = most if among is None else -(-wanted // (chunk * width))
+        order = None if among is None else jnp.flatnonzero(among, size=count)
+
         def one_pass(number: Array | int, total: Any) -> Any:
-            items = (jax.lax.axis_index(AXIS) * passes + number) * chunk + jnp.arange(chunk)
-            return add(total, shared, jnp.minimum(items, count - 1), items < count)
+            places = (jax.lax.axis_index(AXIS) * passes + number) * chunk + jnp.arange(chunk)
+            items = jnp.minimum(places, wanted - 1)
+            return add(total, shared, items if order is None else order[items], places < wanted)
 
-        if passes == 1:
+        if among is None and passes == 1:
             return jax.lax.psum(one_pass(0, None), AXIS)
         zeros = optax.tree.zeros_like(jax.eval_shape(one_pass, 0, None))
         return jax.lax.psum(jax.lax.fori_loop(0, passes, one_pass, zeros), AXIS)
 
-    return _on_each_device(on_device, P())(shared)
+    return _on_each_device(on_device, P())(shared, among)
+
+
+def map_among(
+    function: Callable, static: Hashable, chunk: int, shared: Any, items: Any, among: Among
+) -> Any:
+    """`map_chunks` for the flagged items. The results of the others are zero."""
+    if among is None:
+        return map_chunks(function, static, chunk, shared, items)
+    count = len(among)
+
+    def add(total: Any, both: tuple, rows: Array, real: Array) -> Any:
+        part = jax.vmap(partial(function, static, both[0]))(take(both[1], rows))
+        if total is None:
+            total = jax.tree.map(lambda x: jnp.zeros((count, *x.shape[1:]), x.dtype), part)
+        rows = jnp.where(real, rows, count)
+        return jax.tree.map(lambda whole, x: whole.at[rows].set(x, mode="drop"), total, part)
+
+    return sum_chunks(add, (shared, items), count, chunk, among)
 
 
 Metrics = dict[str, Float[Array, "..."]]
@@ -117,11 +143,12 @@ Losses = Callable[[Any, Any, Int[Array, " chunk"]], Metrics]  # of (params, shar
 
 
 def mean_gradient(
-    losses: Losses, params: Any, shared: Any, count: int, chunk: int
+    losses: Losses, params: Any, shared: Any, count: int, chunk: int, among: Among = None
 ) -> tuple[Any, Metrics]:
     """The gradient of the mean of the metric "loss" over items, and the mean of each metric.
 
     The items are the numbers below `count`, and each counts once, on any mesh and for any chunk.
+    With `among`, this is the flagged items' share of those means.
     """
 
     def share(params: Any, shared: Any, items: Array, real: Array) -> tuple[Array, Metrics]:
@@ -133,4 +160,4 @@ def mean_gradient(
         part = jax.grad(share, has_aux=True)(*both, items, real)
         return part if total is None else optax.tree.add(total, part)
 
-    return sum_chunks(add, (params, shared), count, chunk)
+    return sum_chunks(add, (params, shared), count, chunk, among)

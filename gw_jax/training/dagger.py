@@ -1,5 +1,6 @@
 """DAgger (Algorithm 1): the expert labels the states that the learner reaches."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -13,9 +14,16 @@ from gw_jax.core.rollout import Questioner, roll_out
 from gw_jax.core.tables import Tables
 from gw_jax.core.views import Game
 from gw_jax.runtime.devices import everywhere, program, replicate
-from gw_jax.runtime.parallel import Metrics, map_chunks, mean_gradient, take
+from gw_jax.runtime.parallel import Among, Metrics, map_among, mean_gradient, take
 from gw_jax.settings.config import Dagger
-from gw_jax.training.episodes import Shape, log_prob, over_targets
+from gw_jax.training.episodes import (
+    Shape,
+    Shapes,
+    log_prob,
+    over_targets,
+    shapes_for,
+    sum_over_shapes,
+)
 from gw_jax.training.loop import (
     Monitor,
     Optax,
@@ -36,14 +44,14 @@ class Demonstrations(NamedTuple):
     labels: Int[Array, "*slots targets rounds"]
 
 
-def slot_key(seed: Array, slot: Array) -> Array:
-    return jax.random.fold_in(jax.random.key(seed), slot)
+def slot_keys(seed: Array, slots: Int[Array, " slots"]) -> Array:
+    return jax.vmap(partial(jax.random.fold_in, jax.random.key(seed)))(slots)
 
 
-def collect_scene(static: tuple[int, Shape], shared: tuple, slot: Array) -> Demonstrations:
+def collect_scene(static: tuple[int, Shape], shared: tuple, key: Array) -> Demonstrations:
     """Play one scene's games, the expert making a share of the moves and labelling them all."""
     targets, shape = static
-    learner, expert, tables, seed, share = shared
+    learner, expert, tables, _, share = shared
 
     def demonstrate(game: Game, key: Array) -> Demonstrations:
         experts_turn = jax.random.bernoulli(jax.random.fold_in(key, 2**31), share, (shape.rounds,))
@@ -58,17 +66,21 @@ def collect_scene(static: tuple[int, Shape], shared: tuple, slot: Array) -> Demo
         questions, _, labels = roll_out(both, game, key, shape.rounds, choose, False, label)
         return Demonstrations(questions, labels)
 
-    return over_targets(demonstrate, tables, slot_key(seed, slot), targets, shape.size)
+    return over_targets(demonstrate, tables, key, targets, shape.size)
 
 
 @program(static=1, training=True)
 def collect(
-    static: tuple[Dagger, Shape], buffer: Demonstrations, shared: tuple, first: Array
+    static: tuple[Dagger, Shapes], buffer: Demonstrations, shared: tuple, first: Array
 ) -> Demonstrations:
     """The buffer, with an iteration's games in the slots from `first` on."""
-    settings, shape = static
-    slots = first + jnp.arange(settings.scenes)
-    demos = map_chunks(collect_scene, (settings.targets, shape), shape.chunk, shared, slots)
+    (settings, shapes), (_, _, tables, seed, _) = static, shared
+    keys = slot_keys(seed, first + jnp.arange(settings.scenes))
+
+    def share(shape: Shape, among: Among) -> Demonstrations:
+        return map_among(collect_scene, (settings.targets, shape), shape.chunk, shared, keys, among)
+
+    demos = sum_over_shapes(share, shapes, tables, keys, settings.targets)
     return jax.tree.map(
         lambda old, new: jax.lax.dynamic_update_slice_in_dim(old, new, first, 0), buffer, demos
     )
@@ -81,38 +93,48 @@ def empty_buffer(settings: Dagger) -> Demonstrations:
     return Demonstrations(empty, empty)
 
 
+def imitation_loss(
+    settings: Dagger,
+    shape: Shape,
+    learner: Questioner,
+    tables: Tables,
+    key: Array,
+    demos: Demonstrations,
+) -> Metrics:
+    """The cross-entropy of the expert's labels, as one scene's games are played again."""
+
+    def loss(game: Game, key: Array, demo: Demonstrations) -> Array:
+        def cross_entropy(logits: Array, question: Array, turn: Array | int) -> Array:
+            # An expert may ask what the learner is forbidden to, which teaches it nothing.
+            return -jnp.maximum(log_prob(logits, demo.labels[turn]), -100)
+
+        replay, rounds, unroll = scripted(demo.questions), shape.rounds, settings.unroll
+        *_, losses = roll_out(learner, game, key, rounds, replay, unroll, cross_entropy)
+        return losses.mean()
+
+    mean = over_targets(loss, tables, key, settings.targets, shape.size, demos).mean()
+    return {"loss": jnp.where(demos.labels.min() == NO_MOVE, jnp.nan, mean)}
+
+
 def dagger_step(
-    static: tuple[Dagger, Shape, Optax | None], state: TrainState, data: tuple
+    static: tuple[Dagger, Shapes, Optax | None], state: TrainState, data: tuple
 ) -> tuple[TrainState, Metrics]:
     """One supervised update, on scenes drawn from every iteration so far."""
-    (settings, shape, optimiser), (tables, seed) = static, data
+    (settings, shapes, optimiser), (tables, seed) = static, data
     filled = (state.step // settings.steps + 1) * settings.scenes
     key = jax.random.fold_in(jax.random.key(~seed), state.step)
     slots = jax.random.randint(key, (settings.batch,), 0, filled)
+    keys, demos = slot_keys(seed, slots), take(state.extra, slots)
 
-    def scene_loss(
-        learner: Questioner, tables: Tables, key: Array, demos: Demonstrations
-    ) -> Metrics:
-        def loss(game: Game, key: Array, demo: Demonstrations) -> Array:
-            def cross_entropy(logits: Array, question: Array, turn: Array | int) -> Array:
-                # An expert may ask what the learner is forbidden to, which teaches it nothing.
-                return -jnp.maximum(log_prob(logits, demo.labels[turn]), -100)
+    def losses(shape: Shape, learner: Questioner, shared: tuple, items: Array) -> Metrics:
+        one_scene = partial(imitation_loss, settings, shape, learner, shared[0])
+        return jax.vmap(one_scene)(*take(shared[1], items))
 
-            replay, rounds, unroll = scripted(demo.questions), shape.rounds, settings.unroll
-            *_, losses = roll_out(learner, game, key, rounds, replay, unroll, cross_entropy)
-            return losses.mean()
+    def share(shape: Shape, among: Among) -> tuple[Any, Metrics]:
+        loss, shared = partial(losses, shape), (tables, (keys, demos))
+        return mean_gradient(loss, state.params, shared, settings.batch, shape.chunk, among)
 
-        mean = over_targets(loss, tables, key, settings.targets, shape.size, demos).mean()
-        return {"loss": jnp.where(demos.labels.min() == NO_MOVE, jnp.nan, mean)}
-
-    def losses(learner: Questioner, shared: tuple, items: Array) -> Metrics:
-        tables, seed, slots, buffer = shared
-        keys = jax.vmap(slot_key, (None, 0))(seed, slots[items])
-        demos = take(buffer, slots[items])
-        return jax.vmap(scene_loss, (None, None, 0, 0))(learner, tables, keys, demos)
-
-    shared = tables, seed, slots, state.extra
-    gradient = mean_gradient(losses, state.params, shared, settings.batch, shape.chunk)
+    gradient = sum_over_shapes(share, shapes, tables, keys, settings.targets)
     done = state.step / (settings.iterations * settings.steps)
     return descend(state, gradient, optimiser or clipped_adamw(settings, done))
 
@@ -128,7 +150,7 @@ def dagger_training(
     chunk: int | None = None,
 ) -> Training:
     """Each iteration collects games, then learns from the whole buffer."""
-    static = settings, Shape.of(tables, settings.rounds, settings.targets, chunk)
+    static = settings, shapes_for(tables, settings.rounds, settings.targets, chunk)
     expert, data = replicate((expert, (tables, np.uint32(seed))))
 
     def update(state: TrainState, start: int, stop: int) -> tuple[TrainState, list[Record]]:

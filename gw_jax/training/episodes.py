@@ -1,13 +1,18 @@
 """How training games are drawn: a scene, then several targets in it."""
 
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+import optax
 from jaxtyping import Array, Float, Int
 
+from gw_jax.core.sizes import group_numbers, padded_sizes
 from gw_jax.core.tables import Tables
+from gw_jax.runtime.parallel import Among
 from gw_jax.training.loop import games_at_once
 
 
@@ -18,9 +23,29 @@ class Shape(NamedTuple):
     size: int  # objects that a scene is padded to
     chunk: int  # scenes that a device takes at once
 
-    @classmethod
-    def of(cls, tables: Tables, rounds: int, targets: int, chunk: int | None) -> "Shape":
-        return cls(rounds, tables.largest, max(1, games_at_once(chunk, rounds) // targets))
+
+Shapes = tuple[Shape, ...]  # by rising size; just one, unless some scenes dwarf the others
+
+
+def shapes_for(tables: Tables, rounds: int, targets: int, chunk: int | None) -> Shapes:
+    sizes = np.unique(padded_sizes(np.asarray(tables.counts))).tolist()
+    objects = games_at_once(chunk, rounds) // targets * sizes[0]
+    return tuple(Shape(rounds, size, max(1, objects // size)) for size in sizes)
+
+
+def sum_over_shapes(
+    function: Callable[[Shape, Among], Any],
+    shapes: Shapes,
+    tables: Tables,
+    keys: Array,
+    targets: int,
+) -> Any:
+    """`function` is given each shape, and flags for those of the keys whose scenes need it."""
+    if len(shapes) == 1:
+        return function(shapes[0], None)
+    scenes, *_ = jax.vmap(partial(_draw, tables, targets))(keys)
+    group = group_numbers(tables.counts[scenes], [shape.size for shape in shapes])
+    return reduce(optax.tree.add, (function(shape, group == n) for n, shape in enumerate(shapes)))
 
 
 def over_targets(
@@ -30,14 +55,20 @@ def over_targets(
 
     The games depend on `key` alone, so a key is enough to play them again on any device.
     """
-    keys = jax.random.split(key, targets + 1)
-    draws = (jax.random.bits(keys[0], (targets + 1,), jnp.uint32) >> 1).astype(jnp.int32)
-    scene = draws[0] % len(tables.counts)
+    scene, hidden, keys = _draw(tables, targets, key)
 
     def one_game(target: Array, key: Array, *arg: Any) -> Any:
         return function(tables.deal(scene, target, size), key, *arg)
 
-    return jax.vmap(one_game)(draws[1:] % tables.counts[scene], keys[1:], *args)
+    return jax.vmap(one_game)(hidden, keys, *args)
+
+
+def _draw(tables: Tables, targets: int, key: Array) -> tuple[Array, Array, Array]:
+    """A scene, its targets, and a key for each game."""
+    keys = jax.random.split(key, targets + 1)
+    draws = (jax.random.bits(keys[0], (targets + 1,), jnp.uint32) >> 1).astype(jnp.int32)
+    scene = draws[0] % len(tables.counts)
+    return scene, draws[1:] % tables.counts[scene], keys[1:]
 
 
 def log_prob(logits: Float[Array, " questions"], question: Int[Array, ""]) -> Float[Array, ""]:

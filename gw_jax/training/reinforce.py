@@ -14,9 +14,16 @@ from gw_jax.core.rollout import Questioner, roll_out, successes
 from gw_jax.core.tables import Tables
 from gw_jax.core.views import Game
 from gw_jax.runtime.devices import replicate
-from gw_jax.runtime.parallel import Metrics, mean_gradient
+from gw_jax.runtime.parallel import Among, Metrics, mean_gradient
 from gw_jax.settings.config import Reinforce
-from gw_jax.training.episodes import Shape, log_prob, over_targets
+from gw_jax.training.episodes import (
+    Shape,
+    Shapes,
+    log_prob,
+    over_targets,
+    shapes_for,
+    sum_over_shapes,
+)
 from gw_jax.training.loop import (
     Monitor,
     Optax,
@@ -81,19 +88,23 @@ def scene_loss(
 
 
 def reinforce_step(
-    static: tuple[Reinforce, Shape, Optax | None], state: TrainState, data: tuple
+    static: tuple[Reinforce, Shapes, Optax | None], state: TrainState, data: tuple
 ) -> tuple[TrainState, Metrics]:
     """Play a batch of games and improve the policy."""
-    (settings, shape, optimiser), (tables, seed, rounds, steps) = static, data
+    (settings, shapes, optimiser), (tables, seed, rounds, steps) = static, data
     key = jax.random.fold_in(jax.random.key(seed), state.step)
+    keys = jax.vmap(partial(jax.random.fold_in, key))(jnp.arange(settings.batch))
 
-    def losses(policy: Questioner, shared: tuple, items: Array) -> Metrics:
-        tables, key, rounds = shared
-        keys = jax.vmap(partial(jax.random.fold_in, key))(items)
-        return jax.vmap(lambda key: scene_loss(policy, tables, key, rounds, settings, shape))(keys)
+    def losses(shape: Shape, policy: Questioner, shared: tuple, items: Array) -> Metrics:
+        tables, keys, rounds = shared
+        one_scene = partial(scene_loss, rounds=rounds, settings=settings, shape=shape)
+        return jax.vmap(one_scene, (None, None, 0))(policy, tables, keys[items])
 
-    shared = tables, key, rounds
-    gradient = mean_gradient(losses, state.params, shared, settings.batch, shape.chunk)
+    def share(shape: Shape, among: Among) -> tuple[Any, Metrics]:
+        loss, shared = partial(losses, shape), (tables, keys, rounds)
+        return mean_gradient(loss, state.params, shared, settings.batch, shape.chunk, among)
+
+    gradient = sum_over_shapes(share, shapes, tables, keys, settings.targets)
     return descend(state, gradient, optimiser or clipped_adamw(settings, state.step / steps))
 
 
@@ -109,8 +120,8 @@ def reinforce_training(
     padded_to: int | None = None,
 ) -> Training:
     """Games that are `padded_to` one length share a program, whatever their rounds and steps."""
-    shape = Shape.of(tables, max(rounds, padded_to or 0), settings.targets, chunk)
-    static = replace(settings, steps=0), shape, optimiser
+    shapes = shapes_for(tables, max(rounds, padded_to or 0), settings.targets, chunk)
+    static = replace(settings, steps=0), shapes, optimiser
     data = replicate((tables, np.uint32(seed), np.int32(rounds), np.int32(settings.steps)))
     update = partial(dispatch, reinforce_step, static, data)
     return Training(update, TrainState.of(policy, optimiser=optimiser), settings.steps)

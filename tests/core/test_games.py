@@ -10,7 +10,8 @@ import gw_jax as gw
 from gw_jax.agents.blind import BlindNetwork
 from gw_jax.agents.policy import Policy
 from gw_jax.agents.random import RandomQuestioner
-from gw_jax.core import arena
+from gw_jax.bench import reference
+from gw_jax.core import arena, sizes
 from gw_jax.core.choice import greedy, scripted
 from gw_jax.core.experts import mixture_of_experts
 from gw_jax.runtime.tuning import ACCELERATOR, CPU, tuned
@@ -73,14 +74,14 @@ def test_size_groups_and_shared_scenes_change_nothing(random_tables, monkeypatch
     tables = random_tables(counts.tolist())
     scenes, targets = np.arange(7), np.random.default_rng(0).integers(counts[:, None], size=(7, 3))
     flat = gw.play_games(IGE, tables, scenes.repeat(3), targets.ravel(), 2)
-    monkeypatch.setattr(arena, "_GROUPS_FROM", 0)
+    monkeypatch.setattr(sizes, "_FINE_FROM", 0)
     grouped = gw.play_games(IGE, tables, scenes, targets, 2)
     jax.tree.map(lambda a, b: np.testing.assert_array_equal(a, b.reshape(21, 2)), flat, grouped)
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_games_side_by_side_keep_to_a_scene_and_none_is_lost(random_tables, monkeypatch, seed):
-    monkeypatch.setattr(arena, "_GROUPS_FROM", 0)
+    monkeypatch.setattr(sizes, "_FINE_FROM", 0)
     rng = np.random.default_rng(seed)
     counts, scenes = rng.integers(1, 30, size=40), rng.geometric(0.1, size=1 + 40 * seed) % 40
     seating = arena.plan_seating(random_tables([2]), counts, scenes, 1, widest=4, blind=False)
@@ -88,8 +89,8 @@ def test_games_side_by_side_keep_to_a_scene_and_none_is_lost(random_tables, monk
     rows, places = jax.device_get(seated)
     assert (rows.ravel()[places] == np.arange(len(scenes))).all() and rows.size < 2.5 * len(scenes)
     assert (scenes[rows] == scenes[rows[:, :1]]).all() and rows.min() >= 0 and rows.shape[1] <= 4
-    sizes, lengths, _ = zip(*seating.groups, strict=True)
-    assert (np.repeat(sizes, lengths) == arena.size_groups(counts[scenes[rows[:, 0]]])).all()
+    padded, lengths, _ = zip(*seating.groups, strict=True)
+    assert (np.repeat(padded, lengths) == sizes.padded_sizes(counts[scenes[rows[:, 0]]])).all()
 
 
 def test_a_game_draws_the_same_beside_any_others(random_tables):
@@ -267,3 +268,33 @@ def test_a_game_that_does_not_exist_or_fit_is_never_played(game):
 def test_bad_tables_and_games_are_refused(call, message):
     with pytest.raises(gw.InputError, match=message):
         call(bisecting_table(2))
+
+
+def test_one_huge_scene_pads_no_other():
+    counts = np.append(np.arange(3, 21), 1000)
+    assert sizes.padded_sizes(counts).tolist() == [20] * 18 + [1000]
+    assert sizes.padded_sizes(counts, 10**6)[[0, -2, -1]].tolist() == [5, 20, 1000]
+    assert set(sizes.padded_sizes(np.arange(50, 150))) == {149}
+
+
+def test_beliefs_and_guesses_keep_their_games_across_size_groups(random_tables):
+    tables, scenes = random_tables([3, 90, 5]), np.array([0, 1, 2, 2, 0])
+    played = gw.play_games(IGE, tables, scenes, np.arange(5) % 3, 2)
+    beliefs, guessed = arena.beliefs_and_guesses(tables, scenes, *played[:2], seed=0)
+    for game, scene in enumerate(scenes):
+        probs = np.split(np.asarray(tables.model.probs, np.float64), [3, 93])[scene]
+        exact = reference.posteriors(probs, played.questions[game], played.answers[game])[1:]
+        np.testing.assert_allclose(beliefs[game], exact, atol=1e-6)
+        assert guessed[game] == exact[-1].argmax()
+
+
+def test_conversations_of_all_usual_sizes_share_their_programs(random_tables, caplog):
+    tables = random_tables([4, 1, 20, 7, 21])
+    gw.Conversation.start(IGE, tables, 0).answer(0)
+    with jax.log_compiles():
+        usual = [gw.Conversation.start(IGE, tables, scene).answer(1) for scene in (1, 2, 3)]
+        assert "Compiling" not in caplog.text
+        large = gw.Conversation.start(IGE, tables, 4)
+        assert "Compiling" in caplog.text
+    assert [len(game.posterior) for game in (*usual, large)] == [1, 20, 7, 21]
+    assert [game.posterior.sum() for game in (*usual, large)] == pytest.approx([1] * 4)

@@ -24,6 +24,21 @@ def test_each_item_counts_once_in_a_gradient(count, chunk):
     assert metrics["loss"] == pytest.approx((count - 1) / 2)
 
 
+@pytest.mark.parametrize("flagged", [[], [5], [0, 3, 4, 6, 7, 8, 12]])
+def test_only_the_flagged_items_count(flagged):
+    @jax.jit
+    def both(weights, among):
+        gradient, _ = parallel.mean_gradient(
+            lambda w, _, i: {"loss": w[i]}, weights, (), 13, 2, among
+        )
+        return gradient, parallel.map_among(scaled, 1, 2, 3, weights, among)
+
+    among = np.isin(np.arange(13), flagged)
+    gradient, mapped = both(jnp.arange(13.0), among)
+    np.testing.assert_allclose(gradient, among / 13, rtol=1e-6)
+    np.testing.assert_array_equal(mapped, among * (3 * np.arange(13) + 1))
+
+
 def scaled(offset, factor, item):
     return item * factor + offset
 

@@ -5,16 +5,18 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from flax import struct
 
 import gw_jax as gw
 from gw_jax.agents.blind import BlindNetwork
+from gw_jax.agents.planning import plan_tree
 from gw_jax.agents.policy import Policy
 from gw_jax.agents.sighted import SightedNetwork, question_scores
 from gw_jax.settings.config import Dagger, Reinforce
 from gw_jax.training.dagger import train_dagger
-from gw_jax.training.episodes import Shape
+from gw_jax.training.episodes import Shape, shapes_for
 from gw_jax.training.reinforce import scene_loss, train_reinforce
 
 KEY = jax.random.key(0)
@@ -97,6 +99,21 @@ def test_reinforce_improves_a_small_policy(tables):
     policy = gw.NoRepeats(Policy.untrained(BlindNetwork(12, 16), tables, KEY))
     trained = train_reinforce(policy, tables, 3, Reinforce(batch=8, steps=150, learning_rate=0.01))
     assert success(policy, tables) < 0.4 and success(trained, tables) > 0.9
+
+
+def test_setting_huge_scenes_apart_changes_no_weight_and_no_tree(random_tables, monkeypatch):
+    tables, dagger = random_tables([3, 4, 30, 5]), replace(DAGGER, iterations=1, steps=2, rounds=2)
+
+    def trained():
+        expert, sgd = gw.InformationGainExpert(), optax.sgd(1.0)
+        taught = train_dagger(Lookup(jnp.zeros((37, 12))), expert, tables, dagger, optimiser=sgd)
+        settings = Reinforce(batch=8, steps=2, unroll=False)
+        return train_reinforce(taught, tables, 2, settings, optimiser=sgd), plan_tree(tables, 3)
+
+    assert [shape.size for shape in shapes_for(tables, 2, 8, None)] == [5, 30]
+    apart = trained()
+    monkeypatch.setattr("gw_jax.core.sizes.USUAL_SIZE", 30)
+    jax.tree.map(partial(np.testing.assert_allclose, atol=1e-6), apart, trained())
 
 
 def test_the_sighted_policy_starts_as_ige(random_tables):
