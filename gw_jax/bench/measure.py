@@ -9,22 +9,32 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+import cpuinfo
 import jax
 import psutil
 
-from gw_jax.bench.tasks import TASKS
+from gw_jax.bench.tasks import Task
 from gw_jax.bench.workload import Workload
 from gw_jax.runtime.hosts import on_any_host
+from gw_jax.runtime.tuning import on_cpu
 
 SWEEP = {"games": (1, 64, 4096, 65_536), "questions": (600, 2000), "objects": (3, 20, 100)}
 _TOLERANCE = 1e-4
 
 
-def points(task: str, base: Workload, sweep: bool) -> Iterator[Workload]:
+def points(task: Task, base: Workload, sweep: bool) -> Iterator[Workload]:
     """The base workload, then with `sweep` each axis that the task has, varied on its own."""
     yield base
-    for axis in TASKS[task].axes if sweep else ():
+    for axis in task.axes if sweep else ():
         yield from (replace(base, **{axis: value}) for value in SWEEP[axis])  # type: ignore[arg-type]
+
+
+def processor() -> str:
+    """The name of the card, or else of the CPU."""
+    if not on_cpu():
+        return jax.devices()[0].device_kind
+    facts = cpuinfo.get_cpu_info()
+    return facts.get("brand_raw") or facts["arch_string_raw"]
 
 
 def seconds(run: Callable[[], Any]) -> float:
@@ -41,10 +51,10 @@ def repeated(timed: Callable[[], float], budget: float = 1.5) -> list[float]:
     return times
 
 
-def measure(task: str, work: Workload) -> dict[str, Any]:
+def measure(name: str, task: Task, work: Workload) -> dict[str, Any]:
     """One row of the benchmark."""
     gc.collect()
-    job = TASKS[task].build(work)
+    job = task.build(work)
     jax.clear_caches()  # so that the first run pays for all that it compiles
     with _peak_bytes() as peak:
         start = time.perf_counter()
@@ -53,16 +63,17 @@ def measure(task: str, work: Workload) -> dict[str, Any]:
     error = job.error and job.error(result)
     del result
     if error is not None and not error <= _TOLERANCE:
-        raise ArithmeticError(f"{task} is {error} away from the float64 reference")
+        raise ArithmeticError(f"{name} is {error} away from the float64 reference")
     times = repeated(lambda: seconds(job.run))
     median = statistics.median(times)
     return {
-        "task": task,
+        "task": name,
         "games": work.games,
         "questions": work.questions,
         "objects": round(float(work.counts.mean()), 1),
+        "rounds": job.rounds,
         "scenes": len(work.counts),
-        "unit": TASKS[task].unit,
+        "unit": task.unit,
         "per_second": job.amount / median,
         "spread": [job.amount / max(times), job.amount / min(times)],
         "updates": job.updates,

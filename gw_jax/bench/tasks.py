@@ -23,9 +23,11 @@ from gw_jax.core.arena import Outcomes, play_games, posteriors
 from gw_jax.core.conversation import Conversation
 from gw_jax.core.experts import InformationGainExpert, TargetPosteriorExpert, mixture_of_experts
 from gw_jax.core.rollout import Questioner
+from gw_jax.core.tables import Tables
 from gw_jax.data.corpus import load_corpus
 from gw_jax.data.wording import question_counts
 from gw_jax.data.world import write_world
+from gw_jax.errors import InputError
 from gw_jax.experiment.intervals import bootstrap
 from gw_jax.runtime.devices import replicate
 from gw_jax.runtime.parallel import take
@@ -34,7 +36,6 @@ from gw_jax.training.dagger import dagger_training
 from gw_jax.training.loop import Training, fit
 from gw_jax.training.reinforce import reinforce_training
 
-PLAY_ROUNDS, TRAIN_ROUNDS = 10, 5
 _CHECKED = 32  # games that are compared with the reference
 
 
@@ -42,6 +43,7 @@ class Job(NamedTuple):
     run: Callable[[], Any]
     amount: int  # of work in one run, in the task's unit
     error: Callable[[Any], float] | None = None  # of a run's result, against float64
+    rounds: int | None = None  # of its games
     updates: int | None = None  # in one run of training
 
 
@@ -58,12 +60,12 @@ def _expert(expert: Questioner, score: reference.Score, work: Workload) -> Job:
         said = played.questions, played.answers
         return _worst(work, lambda g, *game: reference.regret(score, *game, *(x[g] for x in said)))
 
-    run = partial(play_games, expert, work.tables, *work.hidden, PLAY_ROUNDS)
-    return Job(run, work.games * PLAY_ROUNDS, error)
+    run = partial(play_games, expert, work.tables, *work.hidden, work.play_rounds)
+    return Job(run, work.games * work.play_rounds, error, work.play_rounds)
 
 
 def _posterior(work: Workload) -> Job:
-    rng, shape = np.random.default_rng(4), (work.games, PLAY_ROUNDS)
+    rng, shape = np.random.default_rng(4), (work.games, work.play_rounds)
     questions, answers = (rng.integers(n, size=shape, dtype=np.int32) for n in (work.questions, 3))
 
     def error(beliefs: np.ndarray) -> float:
@@ -74,7 +76,7 @@ def _posterior(work: Workload) -> Job:
         return _worst(work, gap)
 
     run = partial(posteriors, work.tables, work.hidden[0], questions, answers)
-    return Job(run, work.games * PLAY_ROUNDS, error)
+    return Job(run, work.games * work.play_rounds, error, work.play_rounds)
 
 
 def untrained_policy(work: Workload, dtype: str = "float32") -> Policy:
@@ -82,7 +84,7 @@ def untrained_policy(work: Workload, dtype: str = "float32") -> Policy:
     return Policy.untrained(network, work.tables, jax.random.key(0))
 
 
-def _steady(training: Training, batch: int) -> Job:
+def _steady(training: Training, batch: int, rounds: int | None = None) -> Job:
     """Each run goes on from the last one's weights and optimiser, so only updates are timed."""
 
     def run() -> None:
@@ -90,14 +92,15 @@ def _steady(training: Training, batch: int) -> Job:
         state = fit(training)._replace(step=np.int32(0))  # type: ignore[arg-type]
         training = training._replace(state=state)
 
-    return Job(run, batch * training.steps, updates=training.steps)
+    return Job(run, batch * training.steps, None, rounds, training.steps)
 
 
 def _reinforce(work: Workload) -> Job:
     scenes, targets, steps = work.batch
     settings = Reinforce(batch=scenes, targets=targets, steps=steps)
     policy = untrained_policy(work, work.dtype)
-    return _steady(reinforce_training(policy, work.tables, TRAIN_ROUNDS, settings), work.games)
+    training = reinforce_training(policy, work.tables, work.train_rounds, settings)
+    return _steady(training, work.games, work.train_rounds)
 
 
 def _dagger(work: Workload) -> Job:
@@ -106,15 +109,16 @@ def _dagger(work: Workload) -> Job:
     settings = Dagger(
         batch=scenes, targets=targets, iterations=1, scenes=scenes * steps, steps=steps
     )
-    players = untrained_policy(work, work.dtype), mixture_of_experts()
-    return _steady(dagger_training(*players, work.tables, settings), work.games)
+    settings = replace(settings, rounds=work.train_rounds)
+    players = untrained_policy(work, work.dtype), mixture_of_experts(settings.rounds)
+    return _steady(dagger_training(*players, work.tables, settings), work.games, settings.rounds)
 
 
 def _evaluation(work: Workload) -> Job:
     policy = untrained_policy(work)
 
     def run() -> Outcomes:
-        played = play_games(policy, work.tables, *work.hidden, PLAY_ROUNDS)
+        played = play_games(policy, work.tables, *work.hidden, work.play_rounds)
         bootstrap(played.success, work.hidden[0])
         return played
 
@@ -125,7 +129,12 @@ def _evaluation(work: Workload) -> Job:
 
         return _worst(work, gap)
 
-    return Job(run, work.games, error)
+    return Job(run, work.games, error, work.play_rounds)
+
+
+def _own(make: Callable[[Tables], Questioner], work: Workload) -> Job:
+    run = partial(play_games, make(work.tables), work.tables, *work.hidden, work.play_rounds)
+    return Job(run, work.games * work.play_rounds, rounds=work.play_rounds)
 
 
 def _live(work: Workload) -> Job:
@@ -202,3 +211,15 @@ TASKS = {
     "evaluation": Task(_evaluation, "games", 24_000),
     "live": Task(_live, "decisions", 1, ("questions", "objects")),
 }
+
+
+def own_task(name: str, given: Any) -> Task:
+    """As `expert`, for a user's questioner, or a function that makes one for the tables."""
+
+    def make(tables: Tables) -> Questioner:
+        made = given(tables) if callable(given) and not isinstance(given, Questioner) else given
+        if not isinstance(made, Questioner):
+            raise InputError(f"{name} is no questioner: that has sees, init, logits and observe")
+        return made
+
+    return TASKS["expert"]._replace(build=partial(_own, make))

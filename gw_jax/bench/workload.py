@@ -17,6 +17,7 @@ _IMAGES_BY_COUNT = (
     418, 362, 362, 406, 318, 270, 259, 214, 186, 245,
 )  # fmt: skip
 TEST_COUNTS = np.repeat(np.arange(len(_IMAGES_BY_COUNT)), _IMAGES_BY_COUNT)
+PLAY_ROUNDS, TRAIN_ROUNDS = 10, 5
 _TABLE_BYTES = 2**29  # unless more scenes are asked for
 
 
@@ -28,6 +29,7 @@ class Workload:
     questions: int = 200
     objects: int | None = None
     scenes: int | None = None
+    rounds: int | None = None  # by default, the task's
     width: int = 256  # of the policy
     dtype: str = "float32"
     sizes: tuple[int, ...] = tuple(TEST_COUNTS.tolist())  # what scenes' sizes are drawn from
@@ -38,7 +40,7 @@ class Workload:
         sizes = np.full_like(sizes, self.objects) if self.objects else sizes
         scene_bytes = 16 * self.questions * sizes.mean()
         scenes = self.scenes or min(len(sizes), max(1, int(_TABLE_BYTES / scene_bytes)))
-        if 3 * scenes * scene_bytes + 200 * self.games > device_bytes():
+        if 3 * scenes * scene_bytes + 20 * self.games * self.play_rounds > device_bytes():
             raise InputError("this would not fit in memory: lower --scenes, --questions or --games")
         return np.resize(sizes, scenes)
 
@@ -66,6 +68,14 @@ class Workload:
     def scene_probs(self, scene: int) -> Float[np.ndarray, "objects 3 questions"]:
         first = self.counts[:scene].sum()
         return self.probs[first : first + self.counts[scene]].astype(np.float64)
+
+    @property
+    def play_rounds(self) -> int:
+        return self.rounds or PLAY_ROUNDS
+
+    @property
+    def train_rounds(self) -> int:
+        return self.rounds or TRAIN_ROUNDS
 
     @property
     def batch(self) -> tuple[int, int, int]:

@@ -1,4 +1,4 @@
-"""The user's own agents, as a flag names them. A run folder never does."""
+"""The user's own agents and questioners, as a flag names them. A run folder never does."""
 
 import importlib.util
 import sys
@@ -9,21 +9,21 @@ from gw_jax.errors import InputError
 from gw_jax.runtime.paths import local_path
 
 
-def load_agents(names: Sequence[str]) -> list[Any]:
+def load_agents(names: Sequence[str], flag: str = "--agents") -> list[Any]:
     """Each is FILE.py:NAME or MODULE:NAME, where NAME is an agent or its class."""
-    return [_load(name) for name in names]
+    return [_load(name, flag) for name in names]
 
 
-def _load(given: str) -> Any:
+def _load(given: str, flag: str) -> Any:
     source, _, name = given.rpartition(":")
     if not source:
-        raise InputError(f"--agents {given}: write FILE.py:NAME or MODULE:NAME")
+        raise InputError(f"{flag} {given}: write FILE.py:NAME or MODULE:NAME")
     load = _run_file if source.endswith(".py") else _import
     try:
         found = getattr(load(source), name)
         return found() if isinstance(found, type) else found
     except (ImportError, AttributeError, TypeError) as error:
-        raise InputError(f"--agents {given}: {error}") from None
+        raise InputError(f"{flag} {given}: {error}") from None
 
 
 def _import(module: str) -> Any:

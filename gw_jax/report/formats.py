@@ -1,22 +1,15 @@
 """Table 1 as CSV and as LaTeX."""
 
-import csv
-import io
 from collections.abc import Iterator, Sequence
 
 from gw_jax.report import published
 from gw_jax.report.table import Block, Row, blocks, percent
+from gw_jax.runtime.quoting import csv_text, latex_text
 
 _COLUMNS = (
     "kind", "source", "data", "recipe", "questioner", "oracle", "answerer", "sees", "split",
     "rounds", "accuracy", "ci95_low", "ci95_high", "games", "departures",
 )  # fmt: skip
-_LATEX = str.maketrans(
-    {character: "\\" + character for character in "#$%&_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {"[": "{[}", "*": "{*}"}  # at the start of a line, these would be read as part of \\
-)
 
 
 def as_csv(rows: Sequence[Row]) -> str:
@@ -25,12 +18,7 @@ def as_csv(rows: Sequence[Row]) -> str:
         row | {"kind": "measured", "ci95_low": row["ci95"][0], "ci95_high": row["ci95"][1]}
         for row in rows
     ]
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(_COLUMNS)
-    for row in *measured, *_quoted_rows():
-        writer.writerow(_inert(row.get(column, "")) for column in _COLUMNS)
-    return text.getvalue()
+    return csv_text(_COLUMNS, [*measured, *_quoted_rows()])
 
 
 def _quoted_rows() -> Iterator[Row]:
@@ -42,14 +30,6 @@ def _quoted_rows() -> Iterator[Row]:
                 yield quoted | who | {"rounds": rounds, "accuracy": round(figure / 100, 4)}
     for name, figure in published.OTHERS.items():
         yield quoted | {"questioner": name, "accuracy": round(figure / 100, 4)}
-
-
-def _inert(value: str | int | float) -> str | int | float:
-    """A spreadsheet would run text that starts like a formula."""
-    if not isinstance(value, str):
-        return value
-    text = " ".join(value.split())
-    return "'" + text if text.startswith(("=", "+", "-", "@")) else text
 
 
 def as_latex(rows: Sequence[Row]) -> str:
@@ -69,7 +49,7 @@ def _latex_table(block: Block) -> Iterator[str]:
             f" which also lists: {others}."
         )
     yield r"\begin{table*}\centering"
-    yield rf"\caption{{{_escaped(caption)}}}"
+    yield rf"\caption{{{latex_text(caption)}}}"
     yield rf"\resizebox{{\linewidth}}{{!}}{{\begin{{tabular}}{{ll{'r' * len(block.rounds)}}}"
     yield r"\toprule"
     yield _latex_line("Questioner", "Sees", [f"{rounds}q" for rounds in block.rounds])
@@ -89,8 +69,4 @@ def _latex_table(block: Block) -> Iterator[str]:
 
 
 def _latex_line(name: str, sees: str, cells: list[str]) -> str:
-    return " & ".join([_escaped(name), _escaped(sees), *cells]) + r" \\"
-
-
-def _escaped(text: str) -> str:
-    return "".join(c if c.isprintable() else " " for c in text).translate(_LATEX)
+    return " & ".join([latex_text(name), latex_text(sees), *cells]) + r" \\"

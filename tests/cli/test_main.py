@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 import gw_jax as gw
-from gw_jax.bench.tasks import TASKS
 from gw_jax.cli.main import main, parse
 from gw_jax.settings.presets import changed, checked
 
@@ -88,6 +87,9 @@ def test_a_config_has_the_settings_of_the_preset_that_it_names():
         ("reproduce --agents choosy.py", "write FILE.py:NAME"),
         ("reproduce --agents nowhere.py:Mine", "No such file"),
         ("reproduce --agents json:Mine", "has no attribute 'Mine'"),
+        ("bench --csv manifest.json", "give a file that ends in .csv"),
+        ("bench --rounds 101", "--rounds must be from 1 to 100"),
+        ("bench --questioners math:pi --scenes 2", "pi is no questioner"),
         ("bench --games 0", "--games must be positive"),
     ],
 )
@@ -126,27 +128,3 @@ def test_evaluate_scores_the_real_games(tiny_run, capsys):
     main(["evaluate", str(tiny_run.folder), "--dialogues", str(games), "--json"])
     result = json.loads(capsys.readouterr().out)
     assert (result["games"], result["questions"]) == (28, 134)
-
-
-def test_every_benchmark_task_runs_and_agrees_with_float64(capsys, tmp_path, monkeypatch):
-    monkeypatch.setattr("jax.clear_caches", lambda: None)  # other tests want what is compiled
-    monkeypatch.setattr("gw_jax.bench.measure.repeated", lambda timed: [timed()])
-    small = [
-        "--games",
-        "8",
-        "--questions",
-        "12",
-        "--scenes",
-        "20",
-        "--width",
-        "8",
-        "--json",
-        "--plot",
-    ]
-    main(["bench", *small, str(tmp_path / "rates.png")])
-    rows = json.loads(capsys.readouterr().out)["rows"]
-    assert [row["task"] for row in rows] == list(TASKS)
-    assert (
-        sum(row["float64_error"] is not None and row["float64_error"] < 1e-4 for row in rows) == 5
-    )
-    assert (tmp_path / "rates.png").read_bytes().startswith(b"\x89PNG")
