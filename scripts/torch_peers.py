@@ -15,7 +15,7 @@ from torch.nn import functional as F
 
 from gw_jax.answers.fitting import Examples, plan_epoch, width_ladder, width_steps
 from gw_jax.bench.workload import PLAY_ROUNDS, TRAIN_ROUNDS, Workload
-from gw_jax.core.arena import plan_seating, seat
+from gw_jax.core.arena import by_group_and_scene, plan_seating, seat
 from gw_jax.core.sizes import padded_sizes
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -92,7 +92,8 @@ def expert(
     play, one_round = (wrap(play), one_round) if DEVICE == "cuda" else (play, wrap(one_round))
     scenes, targets = map(tensor, work.hidden)
     seating = plan_seating(work.tables, work.counts, work.hidden[0], PLAY_ROUNDS, most, blind=False)
-    together = np.asarray(seat(seating, *map(jnp.asarray, (work.counts, work.hidden[0])))[0])
+    order = by_group_and_scene(seating, work.counts, work.hidden[0])
+    together = np.asarray(seat(seating, *map(jnp.asarray, (work.hidden[0], order)))[0])
     sizes = padded_sizes(work.counts[work.hidden[0][together[:, 0]]], work.games * PLAY_ROUNDS)
     chunks = [
         (size, games)

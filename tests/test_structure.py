@@ -62,7 +62,10 @@ def test_the_core_touches_no_file():
         name for m, tree in TREES.items() if m.startswith("core.") for name in own_imports(tree)
     }
     outside = {name for name in used if not name.startswith("core.")}
-    assert outside == {"errors", "runtime.devices", "runtime.parallel", "runtime.tuning"}
+    assert outside == {
+        "errors",
+        *(f"runtime.{m}" for m in ("devices", "parallel", "rows", "tuning")),
+    }
 
 
 def test_no_two_public_classes_share_a_name():

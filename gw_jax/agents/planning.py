@@ -13,11 +13,13 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from gw_jax.core.belief import Belief, log_weights_by_round
+from gw_jax.core.choice import best
 from gw_jax.core.experts import information_gain
 from gw_jax.core.sizes import padded_sizes, scenes_at_once
 from gw_jax.core.tables import Tables
 from gw_jax.runtime.devices import program, replicate
-from gw_jax.runtime.parallel import map_chunks, sum_chunks, take
+from gw_jax.runtime.parallel import Sum, map_chunks, sum_chunks
+from gw_jax.runtime.rows import take
 
 _CLUSTERING_PASSES = 15
 _PARENT_GAMES = 2.0  # a node that few games reach leans on its parent, by this many games
@@ -81,33 +83,34 @@ def first_level(
     return Level(targets, (blank, blank), node, jnp.zeros((nodes, tables.questions)))
 
 
-@program()
+@program(arithmetic=True)
 def grow(tables: Tables, level: Level, groups: dict[int, Array], seed: Array, turn: Array) -> tuple:
     """The next level; and this one's questions and children, and how many nodes the next has.
 
     `groups` lists the scenes that are padded to each size.
     """
     nodes, (scenes, games) = len(level.inherited), level.node.shape
-    gains = 0
-    for size, members in groups.items():
-        add, shared = partial(_add_gains, size), (tables, level, members, turn)
-        gains += sum_chunks(add, shared, len(members), scenes_at_once(tables, size, games))
+    sums = (
+        Sum(partial(_add_gains, size), len(members), scenes_at_once(tables, size, games))
+        for size, members in groups.items()
+    )
+    gains = sum_chunks((tables, level, groups, turn), *sums)
     visits = jnp.bincount(level.node.ravel(), length=nodes)[:, None]
     scores = (gains + _PARENT_GAMES * level.inherited) / (visits + _PARENT_GAMES)
-    asked = scores.argmax(axis=1)
+    asked = jax.vmap(best)(scores)
 
     uniform = jax.random.uniform(jax.random.fold_in(jax.random.key(seed), turn), level.node.shape)
     items = jnp.arange(scenes), level.targets, asked[level.node], uniform
     heard = map_chunks(_answers, None, scenes_at_once(tables, 1, games), tables, items)
     said = jax.tree.map(lambda old, new: old.at[..., turn].set(new), level.said, (items[2], heard))
-    node, parent, children = _branch(level.node, heard, nodes, tables.model.probs.shape[1])
+    node, parent, children = _branch(level.node, heard, nodes, tables.answers)
     inherited = jnp.where(jax.nn.one_hot(asked, tables.questions), -jnp.inf, scores)[parent]
     return Level(level.targets, said, node, inherited), (asked, children, node.max() + 1)
 
 
 def _add_gains(size: int, total: Array | None, shared: tuple, items: Array, real: Array) -> Array:
     """Add each game's information gains to its node's."""
-    tables, level, members, turn = shared
+    tables, level, groups, turn = shared
 
     def gains(index: Array, questions: Array, answers: Array) -> Array:
         scene = tables.scene(index, size)
@@ -115,7 +118,7 @@ def _add_gains(size: int, total: Array | None, shared: tuple, items: Array, real
         belief = Belief(scene.model, jnp.where(turn, after, Belief.prior(scene).log_weights))
         return information_gain(belief.posterior, scene.model)
 
-    said, node = take((level.said, level.node), scenes := members[items])
+    said, node = take((level.said, level.node), scenes := groups[size][items])
     total = jnp.zeros_like(level.inherited) if total is None else total
     node = jnp.where(real[:, None], node, len(total))
     return total.at[node].add(jax.vmap(jax.vmap(gains, (None, 0, 0)))(scenes, *said), mode="drop")
@@ -146,7 +149,7 @@ def _branch(
 def plan_tree(tables: Tables, depth: int, targets: int = 8, roots: int = 1, seed: int = 0) -> Nodes:
     """A tree for games of up to `depth` rounds, planned on `targets` games in each scene."""
     rng, scenes = np.random.default_rng(seed), len(tables.counts)
-    answers, offsets = tables.model.probs.shape[1], rng.random(scenes)
+    answers, offsets = tables.answers, rng.random(scenes)
     centres, cluster, used = image_clusters(roots, tables.features, rng.permutation(scenes) % roots)
     nodes = widest_level(roots, answers, depth, scenes * targets)
     level = first_level(depth, targets, nodes, tables, cluster, offsets)

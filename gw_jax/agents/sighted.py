@@ -13,9 +13,10 @@ from gw_jax.agents.agent import Agent, Setup
 from gw_jax.agents.learning import imitation_stages, learning_memory, reinforce_stage
 from gw_jax.agents.policy import Policy
 from gw_jax.core.belief import Belief
+from gw_jax.core.entropy import entr
 from gw_jax.core.experts import expectation, information_gain
 from gw_jax.core.rollout import Questioner
-from gw_jax.core.views import AnswerModel, Scene, entr
+from gw_jax.core.views import AnswerModel, Scene
 from gw_jax.data.packed import Split
 from gw_jax.runtime.devices import replicate
 from gw_jax.stages.keys import Store

@@ -9,13 +9,13 @@ import numpy as np
 from gw_jax.answers.bank import confused_pairs, count_q, separators, usefulness
 from gw_jax.answers.geometry import Objects
 from gw_jax.answers.models import VOCABULARY, bank_key, member_keys, predictor
-from gw_jax.core.answerers import SampledAnswers
-from gw_jax.core.tables import Tables
+from gw_jax.core.tables import Tables, draws_from
 from gw_jax.data.packed import Games
 from gw_jax.data.subset import take_scenes
 from gw_jax.data.wording import as_question, question_counts
 from gw_jax.errors import InputError
 from gw_jax.runtime.devices import replicate
+from gw_jax.runtime.hosts import table_room
 from gw_jax.settings.config import Bank, Config
 from gw_jax.stages.keys import StageKey
 from gw_jax.stages.stage import Stage, Work
@@ -67,8 +67,8 @@ def _by_gain(recipe: str, work: Work) -> tuple[str, ...]:
 
     scenes = take_scenes(train.scenes, order[:SCENES_FOR_USEFULNESS])
     common = frequent[: bank.candidates]
-    model = predictor(work, "people", common, recipe).model(Objects.of(scenes))
-    tables = Tables.assemble(model, scenes.counts, SampledAnswers(model.probs))
+    model = predictor(work, "people", common, recipe).model(Objects.of(scenes), room=table_room())
+    tables = Tables.assemble(model, scenes.counts, draws_from(model))
     use = usefulness(tables, min(work.config.rounds, len(common)), seed)
     useful = max(1, round(bank.useful_share * bank.size))
     chosen = [common[i] for i in np.argsort(-use, kind="stable")[:useful]]

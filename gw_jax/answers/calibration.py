@@ -13,11 +13,14 @@ from gw_jax.answers.networks import ANSWER_COUNT, StudentNetwork
 from gw_jax.answers.predict import Calibration
 from gw_jax.core.arena import play_games
 from gw_jax.core.combinators import NoRepeats
+from gw_jax.core.entropy import TINY
 from gw_jax.core.experts import InformationGainExpert
+from gw_jax.core.sizes import scenes_at_once
 from gw_jax.core.tables import Tables
-from gw_jax.core.views import TINY, Answerer
+from gw_jax.core.views import Answerer
 from gw_jax.runtime.devices import program, replicate
-from gw_jax.runtime.parallel import Metrics, mean_gradient, take
+from gw_jax.runtime.parallel import Metrics, map_items, mean_gradient
+from gw_jax.runtime.rows import Computed, take
 from gw_jax.settings.config import Student
 from gw_jax.training.loop import (
     Monitor,
@@ -55,17 +58,14 @@ def calibrate(
         NoRepeats(InformationGainExpert()), tables, scenes, targets, rounds, seed=seed
     )
     rows = np.asarray(tables.first)[scenes] + targets
-    probs = np.asarray(probs_asked(tables.model.probs, rows, played.questions))
+    asked, chunk = (rows, played.questions), scenes_at_once(tables, 1, blind=True)
+    probs = np.asarray(map_items(_probs_asked, None, tables.model, asked, chunk))
     return likeliest_calibration(probs.reshape(-1, probs.shape[-1]), played.answers.ravel())
 
 
-@program()
-def probs_asked(
-    probs: Float[Array, "objects answers questions"],
-    rows: Int[Array, " games"],
-    questions: Int[Array, "games rounds"],
-) -> Float[Array, "games rounds answers"]:
-    return probs[rows[:, None], :, questions]
+def _probs_asked(_: None, model: Any, item: tuple) -> Float[Array, "rounds answers"]:
+    row, questions = item
+    return take(model, row).probs[:, questions].T
 
 
 def student_step(
@@ -98,7 +98,7 @@ def initial_student(network: StudentNetwork, objects: Objects, seed: Array) -> A
 def student_training(
     network: StudentNetwork,
     objects: Objects,
-    teacher: Answerer,
+    teacher: Answerer | Computed,
     settings: Student,
     *,
     seed: int = 0,

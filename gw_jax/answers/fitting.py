@@ -16,7 +16,8 @@ from gw_jax.answers.predict import pair_log_probs
 from gw_jax.answers.vocabulary import PADDING, Vocabulary
 from gw_jax.data.packed import Games
 from gw_jax.runtime.devices import program, replicate
-from gw_jax.runtime.parallel import Metrics, mean_gradient, take
+from gw_jax.runtime.parallel import Metrics, mean_gradient
+from gw_jax.runtime.rows import take
 from gw_jax.training.loop import (
     Monitor,
     Record,

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from gw_jax.data.packed import Scenes
-from gw_jax.runtime.parallel import take
+from gw_jax.runtime.rows import take
 
 
 class Objects(NamedTuple):

@@ -9,11 +9,12 @@ from gw_jax.answers.geometry import Objects
 from gw_jax.answers.networks import AnswerNetwork, OracleNetwork, PeopleNetwork, StudentNetwork
 from gw_jax.answers.predict import Calibration, Predictor
 from gw_jax.answers.vocabulary import Vocabulary
-from gw_jax.core.answerers import SampledAnswers
-from gw_jax.core.tables import Tables
+from gw_jax.core.tables import Tables, draws_from
 from gw_jax.core.views import Answerer, AnswerModel
 from gw_jax.data.packed import Scenes, Split
 from gw_jax.runtime.devices import replicate
+from gw_jax.runtime.hosts import table_room
+from gw_jax.runtime.rows import Computed
 from gw_jax.settings.config import Config
 from gw_jax.stages.keys import LINES, Arrays, Form, StageKey, Store, fields_of
 from gw_jax.stages.stage import Work
@@ -96,7 +97,7 @@ def predictor(
 
 def answer_model(
     store: Store, recipe: str, setting: str, objects: Objects, raw: bool = False
-) -> AnswerModel:
+) -> AnswerModel | Computed:
     """p(a | c, q) in that setting; `raw` leaves out the fitted scale and floor."""
     config, bank = store.config, store.read(bank_key(recipe))
     if has_student(config, recipe, setting):
@@ -105,21 +106,22 @@ def answer_model(
     else:
         model = predictor(store, setting, bank, recipe)
     scaled = is_calibrated(config, recipe, setting) and not raw
-    return model.model(objects, store.read(calibration_key(recipe, setting)) if scaled else None)
+    calibration = store.read(calibration_key(recipe, setting)) if scaled else None
+    return model.model(objects, calibration, table_room())
 
 
-def true_answers(store: Store, recipe: str, objects: Objects) -> Answerer:
+def true_answers(store: Store, recipe: str, objects: Objects) -> Answerer | Computed:
     oracle = predictor(store, "trueA", store.read(bank_key(recipe)))
     if store.config.answers == "sampled":
-        return SampledAnswers(oracle.model(objects).probs)
-    return oracle.answers(objects)
+        return draws_from(oracle.model(objects, room=table_room()))
+    return oracle.answers(objects, table_room())
 
 
 def held_objects(work: Work, scenes: Scenes) -> Objects:
     return work.hold(scenes, lambda: replicate(Objects.of(scenes)))
 
 
-def held_true_answers(work: Work, recipe: str, scenes: Scenes) -> Answerer:
+def held_true_answers(work: Work, recipe: str, scenes: Scenes) -> Answerer | Computed:
     make = partial(true_answers, work, recipe, held_objects(work, scenes))
     return work.hold("true answers", make, (recipe, scenes))
 
@@ -130,9 +132,7 @@ def held_tables(work: Work, recipe: str, setting: str, split: Split, by_oracle: 
     def make() -> Tables:
         scenes = split.games.scenes
         model = answer_model(work, recipe, setting, held_objects(work, scenes))
-        answerer = (
-            held_true_answers(work, recipe, scenes) if by_oracle else SampledAnswers(model.probs)
-        )
+        answerer = held_true_answers(work, recipe, scenes) if by_oracle else draws_from(model)
         features = work.hold(split, lambda: replicate(split.features))
         return Tables.assemble(model, scenes.counts, answerer, features)
 

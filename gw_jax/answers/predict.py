@@ -3,6 +3,7 @@
 A model is one or more `members`: weights of the same network, whose probabilities are averaged.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -16,12 +17,16 @@ from gw_jax.answers.geometry import Objects
 from gw_jax.answers.networks import ANSWER_COUNT, AnswerNetwork, OracleNetwork
 from gw_jax.answers.vocabulary import PADDING
 from gw_jax.core.answerers import FixedAnswers
+from gw_jax.core.entropy import TINY
 from gw_jax.core.tables import likeliest_answers
-from gw_jax.core.views import TINY, AnswerModel
+from gw_jax.core.views import AnswerModel
 from gw_jax.runtime import devices
 from gw_jax.runtime.devices import program
-from gw_jax.runtime.parallel import map_chunks, map_items, tabulate, take
+from gw_jax.runtime.parallel import map_chunks, map_items, tabulate
+from gw_jax.runtime.rows import Computed, take
 from gw_jax.runtime.tuning import tuning
+
+MODEL_BYTES = 4 * (ANSWER_COUNT + 1)  # of an object and a question: probabilities, and entropy
 
 
 class Calibration(NamedTuple):
@@ -60,21 +65,29 @@ class Predictor(NamedTuple):
         encoded = [map_items(_encode, network, params, tokens, tuning().rows) for params in members]
         return cls(network, members, encoded, len(tokens))
 
-    def model(self, objects: Objects, calibration: Calibration | None = None) -> AnswerModel:
-        """p(a | c, q) for every object and question."""
-        return self._table(_model_row, objects, calibration or Calibration())
+    def model(
+        self, objects: Objects, calibration: Calibration | None = None, room: float = math.inf
+    ) -> Any:
+        """p(a | c, q) for every object and question. Over `room` bytes, it is `Computed`."""
+        held = MODEL_BYTES * self.questions * len(objects.categories) <= room
+        return self._table(_model_row, objects, calibration or Calibration(), held)
 
-    def answers(self, objects: Objects) -> FixedAnswers:
-        """The likeliest answer for every object and question."""
-        return self._table(_answer_row, objects, None)
+    def answers(self, objects: Objects, room: float = math.inf) -> Any:
+        """The likeliest answer for every object and question, likewise."""
+        held = self.questions * len(objects.categories) <= room
+        return self._table(_answer_row, objects, None, held)
 
-    def _table(self, row: Any, objects: Objects, calibration: Calibration | None) -> Any:
+    def _table(
+        self, row: Any, objects: Objects, calibration: Calibration | None, held: bool
+    ) -> Any:
         shared = self.members, self.encoded, calibration
         # The oracle has a hidden layer for each pair, which should stay in a CPU's cache.
-        width = self.encoded[0].shape[1] if isinstance(self.network, OracleNetwork) else 8
-        chunk = max(1, tuning().hidden_values // (self.questions * width))
-        item_bytes = 4 * (ANSWER_COUNT + 1) * self.questions
-        return tabulate(row, self.network, shared, objects, chunk, item_bytes)
+        chunk = tuning().rows
+        if isinstance(self.network, OracleNetwork):
+            chunk = max(1, tuning().hidden_values // self.encoded[0].size)
+        if not held:
+            return Computed(row, self.network, chunk, shared, objects)
+        return tabulate(row, self.network, shared, objects, chunk, MODEL_BYTES * self.questions)
 
 
 def _encode(network: nn.Module, params: Any, tokens: Array) -> Any:

@@ -30,7 +30,7 @@ from gw_jax.data.world import write_world
 from gw_jax.errors import InputError
 from gw_jax.experiment.intervals import bootstrap
 from gw_jax.runtime.devices import replicate
-from gw_jax.runtime.parallel import take
+from gw_jax.runtime.rows import take
 from gw_jax.settings.config import Dagger, Oracle, Reinforce
 from gw_jax.training.dagger import dagger_training
 from gw_jax.training.loop import Training, fit

@@ -8,7 +8,7 @@ from jaxtyping import Float, Int
 
 from gw_jax.core.tables import Tables
 from gw_jax.errors import InputError
-from gw_jax.experiment.memory import device_bytes
+from gw_jax.runtime.hosts import device_bytes
 from gw_jax.runtime.tuning import tuning
 
 # How many GuessWhat?! test images have 0, 1, 2, ... 20 or more COCO objects.

@@ -1,6 +1,6 @@
 """Thousands of games at once: the rollout, mapped over size groups, chunks and devices."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 from gw_jax.core.belief import guess, log_weights_by_round
 from gw_jax.core.choice import Chooser, check_moves, greedy
 from gw_jax.core.rollout import Questioner, play, successes
-from gw_jax.core.sizes import USUAL_SIZE, group_numbers, padded_sizes, scenes_at_once
+from gw_jax.core.sizes import group_numbers, needs_products, padded_sizes, scenes_at_once
 from gw_jax.core.tables import Tables
 from gw_jax.core.views import Game, Observation, view_of
 from gw_jax.errors import InputError
-from gw_jax.runtime.devices import everywhere, program
+from gw_jax.runtime.devices import Program, everywhere, program, replicate
 from gw_jax.runtime.parallel import map_chunks, tabulate
 from gw_jax.runtime.tuning import tuning
 
@@ -72,10 +72,7 @@ def plan_seating(
     widest: int,
     blind: bool,
 ) -> Seating:
-    """Only the shapes: sorting the games on the host would take longer than a GPU's play.
-
-    Rows are as wide as the average scene needs, up to `widest`.
-    """
+    """Rows are as wide as the average scene needs, up to `widest`."""
     games = np.bincount(scenes)
     played = np.flatnonzero(games)
     games, counts = games[played], counts[played]
@@ -89,17 +86,24 @@ def plan_seating(
     return Seating(width, tuple(groups))
 
 
+def by_group_and_scene(seating: Seating, counts: Any, scenes: Any) -> Any:
+    """The games' order. It is written for NumPy's arrays and JAX's alike."""
+    group = group_numbers(counts[scenes], [each.size for each in seating.groups])
+    return (group * len(counts) + scenes).argsort()
+
+
+_sorted_on_devices = program(static=1)(by_group_and_scene)
+
+
 def seat(
-    seating: Seating, counts: Int[Array, " scenes"], scenes: Int[Array, " games"]
+    seating: Seating, scenes: Int[Array, " games"], order: Int[Array, " games"]
 ) -> tuple[Int[Array, "rows width"], Int[Array, " games"]]:
     """The games in each row, by group and scene, and each game's place among them all.
 
     Spare places repeat their row's first game.
     """
     width, groups = seating
-    group = group_numbers(counts[scenes], [each.size for each in groups])
-    games = jnp.arange(len(scenes))
-    keys, order = jax.lax.sort_key_val(group * len(counts) + scenes, games)
+    games, keys = jnp.arange(len(scenes)), scenes[order]
     first_of_scene = jax.lax.cummax(jnp.where(keys != jnp.roll(keys, 1), games, 0))
     column = (games - first_of_scene) % width
     row = jnp.cumsum(column == 0) - 1
@@ -109,13 +113,12 @@ def seat(
     return jnp.where(rows < 0, rows[:, :1], rows), places
 
 
-@program(static=3)
 def play_seated(
-    seating: Seating, rounds: int, choose: Chooser, shared: tuple, counts: Array, hidden: tuple
+    seating: Seating, rounds: int, choose: Chooser, shared: tuple, order: Array, hidden: tuple
 ) -> tuple[list[Outcomes], Int[Array, " games"]]:
     """Each group's outcomes, left on the devices that played them, and each game's place."""
     scenes, targets = hidden
-    (rows, places), played = seat(seating, counts, scenes), []
+    (rows, places), played = seat(seating, scenes, order), []
     for size, count, chunk in seating.groups:
         games, rows = rows[:count], rows[count:]
         items, rules = (scenes[games[:, 0]], targets[games], games), Rules(rounds, size, choose)
@@ -123,16 +126,25 @@ def play_seated(
     return played, places
 
 
-@program(static=1)
-def in_order(seating: Seating, played: list[Outcomes], places: Int[Array, " games"]) -> Outcomes:
-    """Apart from the play, which CPU devices do at half speed in a program that also gathers."""
+_play_by_products = Program(play_seated, static=3)
+_play_by_arithmetic = Program(play_seated, static=3, arithmetic=True)
 
-    def whole(*parts: Array) -> Array:
-        parts = jax.lax.with_sharding_constraint(parts, everywhere())
+
+def in_order(seating: Seating, played: list[Outcomes], places: Any) -> Outcomes:
+    """Each game's outcomes. This too is written for NumPy's arrays and JAX's alike."""
+
+    def whole(*parts: Any) -> Any:
         rows = [part[: group.rows] for part, group in zip(parts, seating.groups, strict=True)]
-        return jnp.concatenate(rows).reshape(-1, parts[0].shape[-1])[places]
+        joined = places.__array_namespace__().concat(rows)
+        return joined.reshape(-1, joined.shape[-1]).take(places, axis=0)
 
     return jax.tree.map(whole, *played)
+
+
+@program(static=1)
+def _gathered_in_order(seating: Seating, played: list[Outcomes], places: Array) -> Outcomes:
+    """Apart from the play, which CPU devices do at half speed in a program that also gathers."""
+    return in_order(seating, jax.lax.with_sharding_constraint(played, everywhere()), places)
 
 
 def play_games(
@@ -153,20 +165,28 @@ def play_games(
     """
     scenes, targets = np.asarray(scenes), np.asarray(targets)
     _check_games(tables, scenes, targets, rounds)
-    counts = tables.counts
+    counts = np.asarray(tables.counts)
     if seen is not None:
         if view_of(questioner) is Game or len(seen.counts) != len(tables.counts):
             raise InputError("`seen` must have the same scenes, and cannot show a target")
-        counts = np.maximum(counts, seen.counts)  # type: ignore[assignment]
+        counts = np.maximum(counts, seen.counts)
     blind, each = view_of(questioner) is Observation, targets.size // len(scenes)
     hidden = scenes.astype(np.int32).repeat(each), targets.astype(np.int32).ravel()
     # A blind questioner reads few of a scene's rows, so spare places would only cost.
     widest = max(each, 1 if blind else tuning().games_per_scene)
-    seating = plan_seating(tables, np.asarray(counts), hidden[0], rounds, widest, blind)
-    shared = questioner, tables, seen, np.uint32(seed)
-    played = play_seated(seating, rounds, choose, shared, counts, hidden)
-    outcomes = jax.device_get(in_order.in_place(seating, *played))
+    seating = plan_seating(tables, counts, hidden[0], rounds, widest, blind)
+    on_host = tuning().orders_on_host and jax.process_count() == 1
+    order = (by_group_and_scene if on_host else _sorted_on_devices)(seating, counts, hidden[0])
+    play_all = _play_by_products if needs_products(tables, blind) else _play_by_arithmetic
+    shared = *replicate((questioner, tables, seen)), np.uint32(seed)
+    played = play_all.in_place(seating, rounds, choose, shared, order, hidden)
+    if on_host:
+        outcomes = in_order(seating, *jax.device_get(played))
+    else:
+        outcomes = jax.device_get(_gathered_in_order.in_place(seating, *played))
     check_moves(outcomes.questions)
+    for whole in outcomes:
+        whole.setflags(write=False)  # as those from a device are
     return Outcomes(*(whole.reshape(*targets.shape, rounds) for whole in outcomes))
 
 
@@ -179,7 +199,7 @@ def posteriors(
     """The guesser's belief after each answer of given dialogues, padded to the largest scene."""
     items = scenes.astype(np.int32), questions, answers
     size = int(np.asarray(tables.counts)[scenes].max())
-    chunk = max(1, 4 * tuning().rows * USUAL_SIZE // max(size, USUAL_SIZE))
+    chunk = scenes_at_once(tables, size, blind=True)
     return np.asarray(tabulate(_posteriors, size, tables, items, chunk, size * questions[0].nbytes))
 
 

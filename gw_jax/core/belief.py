@@ -7,13 +7,15 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from gw_jax.core.choice import draw
-from gw_jax.core.views import TINY, AnswerModel, Scene
+from gw_jax.core.entropy import TINY
+from gw_jax.core.views import AnswerModel, Scene
 
 
 def log_likelihood(
     model: AnswerModel, question: Int[Array, ""], answer: Int[Array, ""]
 ) -> Float[Array, " objects"]:
     """ln p(a | c, q) for every object: one factor of Eq. 2."""
+    # Not the series, which XLA may round in two ways: the guesser compares these exactly.
     return jnp.log(model.probs[:, answer, question] + TINY)
 
 

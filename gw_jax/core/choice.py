@@ -29,6 +29,8 @@ def best(scores: Float[Array, " options"]) -> Int[Array, ""]:
     # slower. On a GPU, argmax fuses with the scores into one kernel.
     scores = scores.astype(jnp.float32)
     if tuning().two_pass_argmax:
+        # XLA would compute the scores anew for each pass, unless they end in a division.
+        scores /= jnp.where(jnp.isnan(scores), scores, 1)
         return _nearest(scores, scores.max())
     index = scores.argmax()  # that of a NaN, if there is one
     return jnp.where(jnp.isnan(scores[index]), NO_MOVE, index)
@@ -37,7 +39,7 @@ def best(scores: Float[Array, " options"]) -> Int[Array, ""]:
 def _nearest(scores: Float[Array, " options"], top: Float[Array, ""]) -> Int[Array, ""]:
     """The first score that is least below `top`, by a minimum of gaps that end in their index.
 
-    XLA may compute the scores anew for this pass and round them otherwise, so none need equal it.
+    None need equal it, in case XLA does compute them anew for this pass, and rounds otherwise.
     """
     low_bits = 2 ** len(scores).bit_length() - 1
     gaps = jnp.clip(top - scores, 2 * _FLOAT.tiny, _FLOAT.max)  # smaller floats are flushed to 0

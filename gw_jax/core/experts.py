@@ -10,7 +10,8 @@ from jaxtyping import Array, Float, Int
 from gw_jax.core.answerers import FixedAnswers
 from gw_jax.core.belief import Belief
 from gw_jax.core.combinators import Mixture
-from gw_jax.core.views import TINY, AnswerModel, Game, Scene, entr
+from gw_jax.core.entropy import TINY, entr
+from gw_jax.core.views import AnswerModel, Game, Scene
 from gw_jax.runtime.tuning import tuning
 
 

@@ -1,11 +1,13 @@
 """Compiled code has fixed shapes. Scenes are padded in groups, so that few pay for a large one."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from jaxtyping import Array, Int
 
 from gw_jax.core.tables import Tables
+from gw_jax.runtime.rows import Computed
 from gw_jax.runtime.tuning import tuning
 
 USUAL_SIZE = 20  # the most objects in a scene of GuessWhat?!
@@ -30,13 +32,17 @@ def padded_sizes(
     return largest[group]
 
 
+def needs_products(tables: Tables, blind: bool) -> bool:
+    """Whether a network's products, and not arithmetic on rows, take most of a game's time."""
+    return blind or isinstance(tables.model, Computed)
+
+
 def scenes_at_once(tables: Tables, size: int, targets: int = 1, blind: bool = False) -> int:
     """How many scenes' rows a device works on."""
-    _, answers, questions = tables.model.probs.shape
-    budget = tuning().blind_scene_bytes if blind else tuning().scene_bytes
-    return max(1, budget // (4 * (size + targets) * (answers + 1) * questions))
+    budget = tuning().product_scene_bytes if needs_products(tables, blind) else tuning().scene_bytes
+    return max(1, budget // (4 * (size + targets) * (tables.answers + 1) * tables.questions))
 
 
-def group_numbers(counts: Int[Array, " scenes"], sizes: Iterable[int]) -> Int[Array, " scenes"]:
+def group_numbers(counts: Int[Array | np.ndarray, " scenes"], sizes: Iterable[int]) -> Any:
     """For each scene, the first of those rising sizes that holds it."""
     return sum((counts > size for size in sizes), start=0 * counts)

@@ -1,6 +1,6 @@
 """Many scenes as flat tables over their objects. A game is arithmetic on a few rows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +13,7 @@ from gw_jax.core.views import Answerer, AnswerModel, Game, Scene
 from gw_jax.errors import InputError
 from gw_jax.runtime.devices import replicate
 from gw_jax.runtime.parallel import tabulate
+from gw_jax.runtime.rows import Computed, take
 from gw_jax.runtime.tuning import tuning
 
 Whole = Array | int | np.integer
@@ -24,8 +25,8 @@ class Tables(NamedTuple):
     first: Int[Array, " scenes"]
     counts: Int[Array, " scenes"]
     features: Float[Array, "scenes features"]
-    model: AnswerModel
-    answerer: Answerer
+    model: AnswerModel | Computed
+    answerer: Answerer | Computed
 
     @classmethod
     def of(
@@ -60,9 +61,9 @@ class Tables(NamedTuple):
     @classmethod
     def assemble(
         cls,
-        model: AnswerModel,
+        model: AnswerModel | Computed,
         counts: np.ndarray,
-        answerer: Answerer,
+        answerer: Answerer | Computed,
         features: np.ndarray | Array | None = None,
     ) -> "Tables":
         """Put trusted parts on the devices."""
@@ -75,8 +76,7 @@ class Tables(NamedTuple):
         """One scene, padded to `size` objects with copies of its last."""
         slots, count = jnp.arange(size), self.counts[index]
         rows = self.first[index] + jnp.minimum(slots, count - 1)
-        model = jax.tree.map(lambda table: table[rows], self.model)
-        return Scene(self.features[index], slots < count, model)
+        return Scene(self.features[index], slots < count, take(self.model, rows))
 
     def game(self, index: Whole, target: Whole, size: int) -> Game:
         """The game in which `target` is hidden in that scene, padded to `size` objects.
@@ -97,8 +97,7 @@ class Tables(NamedTuple):
 
     def deal(self, index: Array, target: Array, size: int) -> Game:
         """`game`, for callers that know that it fits. A scene's games can then share its rows."""
-        row = self.first[index] + target
-        answerer = jax.tree.map(lambda table: table[row], self.answerer)
+        answerer = take(self.answerer, self.first[index] + target)
         return Game(self.scene(index, size), target, answerer)
 
     @property
@@ -108,7 +107,27 @@ class Tables(NamedTuple):
 
     @property
     def questions(self) -> int:
-        return self.model.probs.shape[2]
+        return self._row_shape()[1]
+
+    @property
+    def answers(self) -> int:
+        return self._row_shape()[0]
+
+    def _row_shape(self) -> tuple[int, ...]:
+        computed = isinstance(self.model, Computed)
+        model: Any = jax.eval_shape(take, self.model, 0) if computed else self.model
+        return model.probs.shape[-2:]
+
+
+def draws_from(model: AnswerModel | Computed) -> Answerer | Computed:
+    """The answerer that the model describes."""
+    if isinstance(model, Computed):
+        return Computed(_draws, None, tuning().rows, (), model)
+    return _draws(None, (), model)
+
+
+def _draws(_: None, __: tuple, model: AnswerModel) -> SampledAnswers:
+    return SampledAnswers(model.probs)
 
 
 def likeliest_answers(probs: Float[Array, "answers questions"]) -> FixedAnswers:

@@ -2,18 +2,10 @@
 
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
-import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from gw_jax.core.entropy import entr
 from gw_jax.errors import InputError
-
-# Added to probabilities inside logarithms and quotients, so that no answer is quite impossible.
-TINY = 1e-30
-
-
-def entr(probs: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-    """-p ln p, which is 0 at 0."""
-    return -probs * jnp.log(probs + TINY)
 
 
 class AnswerModel(NamedTuple):

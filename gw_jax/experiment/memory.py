@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import is_dataclass
 from typing import Any
 
-import jax
-
 from gw_jax.agents.agent import Agent, Setup
+from gw_jax.answers.predict import MODEL_BYTES
 from gw_jax.data.packed import Corpus, Split
 from gw_jax.errors import InputError
 from gw_jax.experiment.roster import players, setups
+from gw_jax.runtime.hosts import device_bytes, table_room
 from gw_jax.runtime.resources import host_bytes
 from gw_jax.runtime.tuning import on_cpu
 from gw_jax.settings.config import Config
@@ -18,12 +18,6 @@ from gw_jax.training.memory import Needs, activation_bytes, weight_bytes
 _LSTM_STEPS = 14  # words in a longish question
 _LIBRARY_BYTES = 1_500_000_000  # Python, the compiler and what it has compiled
 _CORPUS_COPIES = 3  # with the examples and the subsets that are made of it
-
-
-def device_bytes() -> int:
-    """The memory of one accelerator, or of the host."""
-    stats = jax.local_devices()[0].memory_stats()
-    return int(stats["bytes_limit"]) if stats else host_bytes()
 
 
 def _oracle_needs(config: Config, name: str) -> Needs:
@@ -38,8 +32,9 @@ def _oracle_needs(config: Config, name: str) -> Needs:
 
 def _recipe_needs(setup: Setup, train: Split, own: Sequence[Agent]) -> Iterator[Needs]:
     config, pairs = setup.config, len(train.games.scenes.categories) * setup.questions
-    pair = 28 if config.answers == "sampled" else 17  # bytes of model and answerer
-    yield (tables := {f"--{setup.recipe}.bank.size": pair * pairs + train.features.nbytes})
+    model_and_answerer = MODEL_BYTES, MODEL_BYTES if config.answers == "sampled" else 1
+    held = sum(size * pairs for size in model_and_answerer if size * pairs <= table_room())
+    yield (tables := {f"--{setup.recipe}.bank.size": held + train.features.nbytes})
     if setup.plan.calibrated:
         weights = config.student.hidden * (config.student.hidden + 3 * setup.questions)
         yield {"--student.hidden": weight_bytes(weights)}

@@ -15,7 +15,8 @@ from gw_jax.data.packed import Games
 from gw_jax.errors import InputError
 from gw_jax.experiment.run import Run
 from gw_jax.runtime.devices import replicate
-from gw_jax.runtime.parallel import map_items, take
+from gw_jax.runtime.parallel import map_items
+from gw_jax.runtime.rows import take
 from gw_jax.runtime.tuning import tuning
 
 

@@ -20,6 +20,7 @@ from gw_jax.experiment.roster import AbsentAgent, checked_agents
 from gw_jax.experiment.store import RunStore
 from gw_jax.runtime.devices import replicate
 from gw_jax.runtime.paths import local_path
+from gw_jax.runtime.rows import Computed
 from gw_jax.settings.config import Config
 
 
@@ -91,7 +92,7 @@ class Run:
         recipe: str,
         split: Split,
         setting: str | None = None,
-        answerer: Answerer | None = None,
+        answerer: Answerer | Computed | None = None,
     ) -> Tables:
         """The setting's tables for those scenes. By default, the true oracle answers."""
         scenes = split.games.scenes

@@ -67,6 +67,7 @@ class Program:
     function: Callable
     static: int = 0
     training: bool = False  # it then also reuses the memory of its first array argument
+    arithmetic: bool = False  # it works on rows of a table, and has no large matrix product
 
     def __call__(self, *args: Any) -> Any:
         return self.in_place(*args[: self.static], *replicate(args[self.static :]))
@@ -90,10 +91,12 @@ class Program:
             self.function,
             static_argnums=tuple(range(self.static)),
             donate_argnums=(self.static,) if self.training else (),
-            compiler_options=compiler_options(jax.default_backend(), self.training),
+            compiler_options=compiler_options(
+                jax.default_backend(), self.training, self.arithmetic
+            ),
         )
 
 
-def program(static: int = 0, training: bool = False) -> Callable[[Callable], Program]:
+def program(static: int = 0, **kind: Any) -> Callable[[Callable], Program]:
     """A decorator that makes a `Program`."""
-    return partial(Program, static=static, training=training)
+    return partial(Program, static=static, **kind)

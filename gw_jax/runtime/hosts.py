@@ -4,6 +4,7 @@ import json
 import os
 import zlib
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,9 @@ from gw_jax.runtime.cluster import join_at, join_detected, launched_on_several_h
 from gw_jax.runtime.devices import AXIS, everywhere, mesh
 from gw_jax.runtime.files import atomic
 from gw_jax.runtime.paths import cache_folder
-from gw_jax.runtime.resources import cores
+from gw_jax.runtime.resources import cores, host_bytes
 
+_ALWAYS_HELD = 2.0**31  # bytes; the table for 200 questions has 1.2 GB
 _MAX_CPU_DEVICES = 16  # each holds its own copy of the weights and the optimiser's state
 
 
@@ -78,6 +80,18 @@ def on_any_host(flag: bool) -> bool:
 def most_on_any_host(value: float) -> float:
     """The largest of the processes' values."""
     return value if jax.process_count() == 1 else float(_from_every_device(np.float32(value)).max())
+
+
+def device_bytes() -> int:
+    """The memory of one accelerator, or of the host."""
+    stats = jax.local_devices()[0].memory_stats()
+    return int(stats["bytes_limit"]) if stats else host_bytes()
+
+
+@cache  # so that only its first call needs every host
+def table_room() -> float:
+    """The bytes of the largest table that is held. Rows of a larger one are computed as needed."""
+    return max(_ALWAYS_HELD, -most_on_any_host(-device_bytes() / 8))
 
 
 def same_on_all_hosts(text: str) -> bool:

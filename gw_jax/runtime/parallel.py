@@ -5,18 +5,20 @@ Every device holds all the arrays, and works on its share of the items, a chunk 
 
 import math
 from collections.abc import Callable, Hashable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from flax import struct
 from jax.sharding import PartitionSpec as P
 from jaxtyping import Array, Bool, Float, Int
 
 from gw_jax.runtime import devices
 from gw_jax.runtime.devices import AXIS, Program, aligned_empty, replicate
+from gw_jax.runtime.rows import take
 from gw_jax.runtime.tuning import tuning
 
 _SLAB_BYTES = 2**27  # of a table that CPU devices fill in one call
@@ -39,11 +41,6 @@ def _on_each_device(function: Callable, results: P) -> Callable:
 
 def _count(items: Any) -> int:
     return len(jax.tree.leaves(items)[0])
-
-
-def take(tree: Any, rows: Any) -> Any:
-    """Those rows of each array."""
-    return jax.tree.map(lambda column: column[rows], tree)
 
 
 def map_chunks(
@@ -94,30 +91,46 @@ def tabulate(
     return replicate(jax.tree.unflatten(structure, tables or []))
 
 
-def sum_chunks(add: Callable, shared: Any, count: int, chunk: int, among: Among = None) -> Any:
-    """A sum over the numbers below `count`, by `add(total, shared, items, real)` for each chunk.
+@struct.dataclass
+class Sum:
+    """Over the numbers below `count`, by `add(total, shared, items, real)` for each chunk.
 
     A `total` of None is zero. Items that only fill a chunk are not `real`, and must add nothing.
     With `among`, there are only as many passes as the flagged numbers need.
     """
-    (most, chunk), width = _layout(count, chunk), devices.mesh().size
 
-    def on_device(shared: Any, among: Among) -> Any:
-        wanted = count if among is None else among.sum()
-        passes = most if among is None else -(-wanted // (chunk * width))
-        order = None if among is None else jnp.flatnonzero(among, size=count)
+    add: Callable = struct.field(pytree_node=False)
+    count: int = struct.field(pytree_node=False)
+    chunk: int = struct.field(pytree_node=False)
+    among: Among = None
 
-        def one_pass(number: Array | int, total: Any) -> Any:
-            places = (jax.lax.axis_index(AXIS) * passes + number) * chunk + jnp.arange(chunk)
-            items = jnp.minimum(places, wanted - 1)
-            return add(total, shared, items if order is None else order[items], places < wanted)
 
-        if among is None and passes == 1:
-            return jax.lax.psum(one_pass(0, None), AXIS)
-        zeros = optax.tree.zeros_like(jax.eval_shape(one_pass, 0, None))
-        return jax.lax.psum(jax.lax.fori_loop(0, passes, one_pass, zeros), AXIS)
+def sum_chunks(shared: Any, *sums: Sum) -> Any:
+    """All those sums together, which the devices exchange once."""
 
-    return _on_each_device(on_device, P())(shared, among)
+    def on_device(shared: Any, sums: tuple[Sum, ...]) -> Any:
+        return jax.lax.psum(reduce(partial(_add_own_share, shared), sums, None), AXIS)
+
+    return _on_each_device(on_device, P())(shared, sums)
+
+
+def _add_own_share(shared: Any, total: Any, of: Sum) -> Any:
+    passes: Any
+    (passes, chunk), wanted, order = _layout(of.count, of.chunk), of.count, None
+    if of.among is not None:
+        wanted, order = of.among.sum(), jnp.flatnonzero(of.among, size=of.count)  # type: ignore[assignment]
+        passes = -(-wanted // (chunk * devices.mesh().size))
+
+    def one_pass(number: Array | int, total: Any) -> Any:
+        places = (jax.lax.axis_index(AXIS) * passes + number) * chunk + jnp.arange(chunk)
+        items = jnp.minimum(places, wanted - 1)
+        return of.add(total, shared, items if order is None else order[items], places < wanted)
+
+    if order is None and passes == 1:
+        return one_pass(0, total)
+    if total is None:
+        total = optax.tree.zeros_like(jax.eval_shape(one_pass, 0, None))
+    return jax.lax.fori_loop(0, passes, one_pass, total)
 
 
 def map_among(
@@ -135,7 +148,7 @@ def map_among(
         rows = jnp.where(real, rows, count)
         return jax.tree.map(lambda whole, x: whole.at[rows].set(x, mode="drop"), total, part)
 
-    return sum_chunks(add, (shared, items), count, chunk, among)
+    return sum_chunks((shared, items), Sum(add, count, chunk, among))
 
 
 Metrics = dict[str, Float[Array, "..."]]
@@ -160,4 +173,4 @@ def mean_gradient(
         part = jax.grad(share, has_aux=True)(*both, items, real)
         return part if total is None else optax.tree.add(total, part)
 
-    return sum_chunks(add, (params, shared), count, chunk, among)
+    return sum_chunks((params, shared), Sum(add, count, chunk, among))

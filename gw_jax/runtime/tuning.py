@@ -17,7 +17,7 @@ class Tuning:
     training_games: int  # or examples
     training_moves: int  # games times rounds, so that longer games need no more memory
     scene_bytes: int  # of table rows, in play
-    blind_scene_bytes: int  # a blind questioner's matrix products want more rows than that
+    product_scene_bytes: int  # products want more rows: a blind policy's, a computed table's
     hidden_values: int  # of an oracle that fills a table
     rows: int  # of any other map
     updates: int  # in one dispatch, at most
@@ -30,6 +30,8 @@ class Tuning:
     # Which form an operation takes.
     unrolled_objects: int  # expectations over up to this many go term by term
     two_pass_argmax: bool
+    series_logarithm: bool
+    orders_on_host: bool  # NumPy sorts games faster than XLA on a CPU, but slower than a GPU
     stops_early: bool  # the tree's descent; a GPU asks the host whether such a loop goes on
     one_hot_rows: int  # embeddings with up to this many rows get their gradient from a product
     shared_memory: bool  # all devices read one copy of a table, in the host's memory
@@ -38,16 +40,18 @@ class Tuning:
 CPU = Tuning(
     training_games=256,
     training_moves=10_240,
-    scene_bytes=3 * 2**19,
-    blind_scene_bytes=3 * 2**23,
+    scene_bytes=2**19,
+    product_scene_bytes=3 * 2**23,
     hidden_values=2**18,
     rows=256,
     updates=10,
     scene_sizes=(5, 8, 12, 20),
     game_lengths=(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 15, 25, 40, 65),
     games_per_scene=1,
-    unrolled_objects=24,
+    unrolled_objects=0,
     two_pass_argmax=True,
+    series_logarithm=True,
+    orders_on_host=True,
     stops_early=True,
     one_hot_rows=0,
     shared_memory=True,
@@ -56,7 +60,7 @@ ACCELERATOR = Tuning(
     training_games=32_768,
     training_moves=327_680,
     scene_bytes=2**31,
-    blind_scene_bytes=2**31,
+    product_scene_bytes=2**31,
     hidden_values=2**28,
     rows=16_384,
     updates=500,
@@ -65,6 +69,8 @@ ACCELERATOR = Tuning(
     games_per_scene=8,
     unrolled_objects=40,
     two_pass_argmax=False,
+    series_logarithm=False,
+    orders_on_host=False,
     stops_early=False,
     one_hot_rows=16_384,
     shared_memory=False,
@@ -74,13 +80,19 @@ TUNINGS = {"cpu": CPU, "accelerator": ACCELERATOR}
 _chosen = jax.make_user_context(None)  # jit's caches are keyed by it
 
 
-def compiler_options(backend: str, training: bool) -> dict[str, Any]:
-    """These go by the real backend, whatever `tuned` says."""
+def compiler_options(backend: str, training: bool, arithmetic: bool = False) -> dict[str, Any]:
+    """These go by the real backend, whatever `tuned` says. XLA ignores a pass that it lacks."""
     if backend == "gpu":
         # That pass spends minutes on tiling an expectation that meets a softmax or a maximum.
         return {"xla_disable_hlo_passes": "triton-softmax-rewriter"}
+    if backend != "cpu" or training:
+        return {}
     # XLA stops at 256-bit vectors unless told that it may use wider ones.
-    return {"xla_cpu_prefer_vector_width": 512} if backend == "cpu" and not training else {}
+    options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+    if arithmetic:  # its steps are too small to share among threads, split up or hand to a library
+        passes = "cpu-parallel-task-assigner", "tree_reduction_rewriter", "dot-library-rewriter"
+        options["xla_disable_hlo_passes"] = ",".join(passes)
+    return options
 
 
 def on_cpu() -> bool:

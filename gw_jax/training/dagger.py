@@ -14,7 +14,8 @@ from gw_jax.core.rollout import Questioner, roll_out
 from gw_jax.core.tables import Tables
 from gw_jax.core.views import Game
 from gw_jax.runtime.devices import everywhere, program, replicate
-from gw_jax.runtime.parallel import Among, Metrics, map_among, mean_gradient, take
+from gw_jax.runtime.parallel import Among, Metrics, map_among, mean_gradient
+from gw_jax.runtime.rows import take
 from gw_jax.settings.config import Dagger
 from gw_jax.training.episodes import (
     Shape,

@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import special
 
 from gw_jax.core.belief import guess, log_weights_by_round, success
 from gw_jax.core.choice import _nearest, best, draw
+from gw_jax.core.entropy import entr
 from gw_jax.core.experts import information_gain, target_posterior
 from gw_jax.core.views import AnswerModel, Scene
 
@@ -105,3 +107,12 @@ def test_draw_gives_each_index_its_share_of_the_unit_interval():
     weights, uniform = jnp.array([0.0, 2.0, 0.0, 5.0, 3.0, 0.0]), (jnp.arange(1000) + 0.5) / 1000
     drawn = jax.vmap(draw, (None, 0))(weights, uniform)
     assert np.bincount(drawn, minlength=6).tolist() == [0, 200, 0, 500, 300, 0]
+
+
+def test_entr_and_its_slope_agree_with_scipy(each_tuning):
+    rng = np.random.default_rng(0)
+    probs = np.float32([0, 1, *rng.random(10_000), *np.exp(-40 * rng.random(10_000))])
+    values, slopes = jax.jit(jax.vmap(jax.value_and_grad(entr)))(probs)
+    np.testing.assert_allclose(values, special.entr(np.float64(probs)), rtol=5e-7)
+    np.testing.assert_allclose(slopes[1:], -1 - np.log(np.float64(probs[1:])), 1e-6, 1e-6)
+    assert np.isfinite(slopes[0]) and np.isnan(entr(jnp.float32(np.nan)))

@@ -85,7 +85,8 @@ def test_games_side_by_side_keep_to_a_scene_and_none_is_lost(random_tables, monk
     rng = np.random.default_rng(seed)
     counts, scenes = rng.integers(1, 30, size=40), rng.geometric(0.1, size=1 + 40 * seed) % 40
     seating = arena.plan_seating(random_tables([2]), counts, scenes, 1, widest=4, blind=False)
-    seated = jax.jit(arena.seat, static_argnums=0)(seating, counts, scenes)
+    order = arena.by_group_and_scene(seating, counts, scenes)
+    seated = jax.jit(arena.seat, static_argnums=0)(seating, scenes, order)
     rows, places = jax.device_get(seated)
     assert (rows.ravel()[places] == np.arange(len(scenes))).all() and rows.size < 2.5 * len(scenes)
     assert (scenes[rows] == scenes[rows[:, :1]]).all() and rows.min() >= 0 and rows.shape[1] <= 4

@@ -33,10 +33,9 @@ class Watched(NamedTuple):
 def watched(tiny_config, tmp_path_factory):
     traces, uploads, downloads = {}, Counter(), Counter()
     array = type(devices.place(0))
-    call, place, download = devices.Program.__call__, devices.place, array.__array__
+    call, place, download = devices.Program.in_place, devices.place, array.__array__
 
     def spied_call(program, *args):
-        args = *args[: program.static], *devices.replicate(args[program.static :])
         trace = program.trace(*args)
         traces[id(trace.jaxpr)] = programs.name_of(program, *args), program.training, trace
         return call(program, *args)
@@ -51,7 +50,7 @@ def watched(tiny_config, tmp_path_factory):
         return download(value, *args, **options)
 
     with pytest.MonkeyPatch.context() as patch, tuned(ACCELERATOR):
-        patch.setattr(devices.Program, "__call__", spied_call)
+        patch.setattr(devices.Program, "in_place", spied_call)
         patch.setattr(devices, "place", spied_place)
         patch.setattr(array, "__array__", spied_download)
         run = gw.reproduce(changed(tiny_config, EACH_KIND_OF_STAGE), tmp_path_factory.mktemp("run"))

@@ -3,6 +3,7 @@ import shutil
 from dataclasses import replace
 from functools import partial
 
+import jax
 import numpy as np
 import pytest
 from scipy import stats
@@ -13,6 +14,7 @@ from gw_jax.experiment import memory
 from gw_jax.experiment.intervals import across_seeds, bootstrap
 from gw_jax.experiment.seeds import reproduce_seeds
 from gw_jax.runtime.progress import read_metrics
+from gw_jax.runtime.rows import Computed
 from gw_jax.settings.departures import departures
 from gw_jax.settings.presets import changed, read_config
 
@@ -75,6 +77,21 @@ def test_a_policy_is_retrained_on_another_runs_oracles(tiny_run, tiny_config, tm
     assert ours["paper-dagger-trueA"] != theirs["paper-dagger-trueA"]
     with pytest.raises(gw.InputError, match="oracles have other settings"):
         gw.reproduce(changed(run.config, {"oracle": {"lstm": 8}}), tmp_path / "other")
+
+
+def test_tables_too_large_to_hold_give_the_same_run(tiny_run, tiny_config, tmp_path, monkeypatch):
+    for module in "models", "bank_stage":
+        monkeypatch.setattr(f"gw_jax.answers.{module}.table_room", lambda: 0.0)
+    improved = {"settings": ["depA"], "questioners": ["sighted"]}
+    changes = {"recipe": "improved", "improved": improved, "oracles_from": tiny_run.folder}
+    run = gw.reproduce(changed(tiny_config, changes), tmp_path)
+    for name in run.manifest.stages.keys() - {"oracle-scores-test-people"}:  # not an ensemble here
+        pair = (each.store.arrays(name) for each in (run, tiny_run))
+        jax.tree.map(partial(np.testing.assert_allclose, atol=1e-3, err_msg=name), *pair)
+    tables = run.tables("improved", run.split())
+    assert isinstance(tables.model, Computed) and isinstance(tables.answerer, Computed)
+    first = gw.play_games(ige := run.questioner("improved", "ige"), tables, [1], [0], 1).questions
+    assert gw.Conversation.start(ige, tables, 1).question == first.item()
 
 
 def test_a_run_resumes_once_its_donor_is_gone(tiny_run, tiny_config, tmp_path):
