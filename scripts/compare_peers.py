@@ -67,8 +67,12 @@ def seconds(run: Callable[[], Any]) -> float:
     return measure.seconds(lambda: (run(), ON_GPU and torch.cuda.synchronize()))
 
 
+def eager(function: Callable) -> Callable:
+    return function
+
+
 def modes(compiled: bool) -> dict[str, Callable]:
-    wraps: dict[str, Callable] = {"eager": lambda function: function}
+    wraps: dict[str, Callable] = {"eager": eager}
     if compiled:
         wraps["compiled"] = torch.compile
     if compiled and ON_GPU:
@@ -89,6 +93,9 @@ def forms(task: str, work: Workload, wrap: Callable) -> Iterator[tuple[str, Call
         for most in (1, ACCELERATOR.games_per_scene) if task == "expert" else (1,):
             build = partial(torch_peers.expert, task, work, wrap, most=most)
             yield f"rows of up to {most} games", build, 65_536 if ON_GPU else 256, work.games
+        if task == "expert" and wrap is not eager and work.counts.max() <= 20:
+            build = partial(torch_peers.expert, task, work, wrap, most=1, fused=True)
+            yield "term by term", build, 65_536 if ON_GPU else 256, work.games
 
 
 def climb(rate: Callable[[int], float], first: int, largest: int) -> None:

@@ -5,6 +5,7 @@ Each builder takes a gw_jax workload, and `wrap`: the identity, or a form of `to
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial, reduce
 from typing import Any
 
 import jax.numpy as jnp
@@ -53,7 +54,16 @@ def gain(belief: Tensor, table: Tensor) -> Tensor:
     return -(marginal * marginal.log()).sum(2) - mixed[:, :, 3]
 
 
-def ige_round(belief: Tensor, table: Tensor, truth: Tensor, game: Tensor) -> tuple[Tensor, Tensor]:
+def fused_gain(belief: Tensor, table: Tensor) -> Tensor:
+    """`gain`, term by term, which the compiler can make one pass of."""
+    terms = (belief[:, :, n, None, None] * table[:, None, n] for n in range(table.shape[1]))
+    *marginal, noise = reduce(torch.add, terms).unbind(2)
+    return -reduce(torch.add, (each * each.log() for each in marginal), noise)
+
+
+def ige_round(
+    gain: Callable, belief: Tensor, table: Tensor, truth: Tensor, game: Tensor
+) -> tuple[Tensor, Tensor]:
     question = gain(belief[:, None], table)[:, 0].max(1).indices
     belief = belief * table[game, :, truth[game, question], question]
     return belief / belief.sum(1, keepdim=True), question
@@ -75,11 +85,12 @@ def tpe_round(belief: Tensor, heard: Tensor, own: Tensor, game: Tensor) -> tuple
 
 
 def expert(
-    task: str, work: Workload, wrap: Wrap, chunk: int, most: int
+    task: str, work: Workload, wrap: Wrap, chunk: int, most: int, fused: bool = False
 ) -> Callable[[], np.ndarray]:
     """Plays the games, up to `most` on one copy of a scene, and returns each one's questions."""
     tables = Tables(work)
-    one_round = tpe_round if task == "tpe" else ige_round if most == 1 else shared_round
+    lone_round = partial(ige_round, fused_gain if fused else gain)
+    one_round = tpe_round if task == "tpe" else lone_round if most == 1 else shared_round
 
     def play(belief: Tensor, *rest: Tensor) -> Tensor:
         questions = []

@@ -85,10 +85,13 @@ def compiler_options(backend: str, training: bool, arithmetic: bool = False) -> 
     if backend == "gpu":
         # That pass spends minutes on tiling an expectation that meets a softmax or a maximum.
         return {"xla_disable_hlo_passes": "triton-softmax-rewriter"}
-    if backend != "cpu" or training:
+    if backend != "cpu":
         return {}
-    # XLA stops at 256-bit vectors unless told that it may use wider ones.
-    options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+    # Level 1 compiles a quarter sooner than the default, and runs as fast.
+    level = 0 if jax.config.values["jax_disable_most_optimizations"] else 1
+    options: dict[str, Any] = {"xla_backend_optimization_level": level}
+    if not training:  # XLA stops at 256-bit vectors unless told that it may use wider ones
+        options["xla_cpu_prefer_vector_width"] = 512
     if arithmetic:  # its steps are too small to share among threads, split up or hand to a library
         passes = "cpu-parallel-task-assigner", "tree_reduction_rewriter", "dot-library-rewriter"
         options["xla_disable_hlo_passes"] = ",".join(passes)
