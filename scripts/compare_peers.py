@@ -114,7 +114,7 @@ def disagreement(task: str, work: Workload, ours: Any, theirs: Any) -> float:
         return float(np.abs(np.asarray(ours.probs) - theirs[:, :3].cpu().numpy()).max())
     if task in TRAINING:  # the two draw other games, so compare the networks
         policy, script = untrained_policy(work), np.arange(5) % work.questions
-        game = work.tables.game(0, 0, work.tables.largest)
+        game = work.tables.game(0, 0, int(work.counts[0]))
         logits = gw.play(policy, game, jax.random.key(0), 5, scripted(jnp.asarray(script))).logits
         inputs = work.features[:1], game.answerer.answers[None, None], script[None, None]
         peer = torch_peers.Policy(policy.params)(*map(torch_peers.tensor, inputs))[0]

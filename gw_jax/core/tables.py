@@ -101,11 +101,6 @@ class Tables(NamedTuple):
         return Game(self.scene(index, size), target, answerer)
 
     @property
-    def largest(self) -> int:
-        """The most objects in a scene."""
-        return int(np.max(np.asarray(self.counts)))
-
-    @property
     def questions(self) -> int:
         return self._row_shape()[1]
 
