@@ -17,7 +17,7 @@ from gw_jax.runtime.tuning import ACCELERATOR, tuned
 from gw_jax.settings.config import Dagger, Reinforce
 from gw_jax.training import loop, reinforce
 from gw_jax.training.dagger import train_dagger
-from gw_jax.training.episodes import Shape
+from gw_jax.training.episodes import shapes_for
 from gw_jax.training.reinforce import train_reinforce
 
 SETTINGS = Reinforce(batch=4, steps=25, learning_rate=0.01, unroll=False)
@@ -123,7 +123,11 @@ def test_progressive_training_needs_few_programs():
 
 def arguments(policy, tables, rounds):
     """Those of a dispatch of five updates."""
-    static = replace(SETTINGS, steps=0, unroll=rounds > 3), Shape.of(tables, rounds, 8, None), None
+    static = (
+        replace(SETTINGS, steps=0, unroll=rounds > 3),
+        shapes_for(tables, rounds, 8, None),
+        None,
+    )
     data = tables, np.uint32(0), np.int32(rounds), np.int32(25)
     arrays = replicate((loop.TrainState.of(policy), data, np.int32(5)))
     return reinforce.reinforce_step, static, *arrays
