@@ -23,7 +23,6 @@ from gw_jax.core.arena import Outcomes, play_games, posteriors
 from gw_jax.core.conversation import Conversation
 from gw_jax.core.experts import InformationGainExpert, TargetPosteriorExpert, mixture_of_experts
 from gw_jax.core.rollout import Questioner
-from gw_jax.core.tables import Tables
 from gw_jax.data.corpus import load_corpus
 from gw_jax.data.wording import question_counts
 from gw_jax.data.world import write_world
@@ -55,13 +54,17 @@ def _worst(work: Workload, error: Callable[[int, np.ndarray, int], float]) -> fl
     )
 
 
+def _playing(questioner: Questioner, work: Workload) -> Job:
+    run = partial(play_games, questioner, work.tables, *work.hidden, work.play_rounds)
+    return Job(run, work.games * work.play_rounds, rounds=work.play_rounds)
+
+
 def _expert(expert: Questioner, score: reference.Score, work: Workload) -> Job:
     def error(played: Outcomes) -> float:
         said = played.questions, played.answers
         return _worst(work, lambda g, *game: reference.regret(score, *game, *(x[g] for x in said)))
 
-    run = partial(play_games, expert, work.tables, *work.hidden, work.play_rounds)
-    return Job(run, work.games * work.play_rounds, error, work.play_rounds)
+    return _playing(expert, work)._replace(error=error)
 
 
 def _posterior(work: Workload) -> Job:
@@ -130,11 +133,6 @@ def _evaluation(work: Workload) -> Job:
         return _worst(work, gap)
 
     return Job(run, work.games, error, work.play_rounds)
-
-
-def _own(make: Callable[[Tables], Questioner], work: Workload) -> Job:
-    run = partial(play_games, make(work.tables), work.tables, *work.hidden, work.play_rounds)
-    return Job(run, work.games * work.play_rounds, rounds=work.play_rounds)
 
 
 def _live(work: Workload) -> Job:
@@ -216,10 +214,12 @@ TASKS = {
 def own_task(name: str, given: Any) -> Task:
     """As `expert`, for a user's questioner, or a function that makes one for the tables."""
 
-    def make(tables: Tables) -> Questioner:
-        made = given(tables) if callable(given) and not isinstance(given, Questioner) else given
+    def build(work: Workload) -> Job:
+        made = (
+            given(work.tables) if callable(given) and not isinstance(given, Questioner) else given
+        )
         if not isinstance(made, Questioner):
             raise InputError(f"{name} is no questioner: that has sees, init, logits and observe")
-        return made
+        return _playing(made, work)
 
-    return TASKS["expert"]._replace(build=partial(_own, make))
+    return TASKS["expert"]._replace(build=build)

@@ -14,12 +14,13 @@ from gw_jax.core.rollout import Questioner, roll_out
 from gw_jax.core.tables import Tables
 from gw_jax.core.views import Game
 from gw_jax.runtime.devices import everywhere, program, replicate
-from gw_jax.runtime.parallel import Among, Metrics, map_among, mean_gradient
+from gw_jax.runtime.parallel import Among, Metrics, map_among
 from gw_jax.runtime.rows import take
 from gw_jax.settings.config import Dagger
 from gw_jax.training.episodes import (
     Shape,
     Shapes,
+    batch_gradient,
     log_prob,
     over_targets,
     shapes_for,
@@ -125,17 +126,9 @@ def dagger_step(
     filled = (state.step // settings.steps + 1) * settings.scenes
     key = jax.random.fold_in(jax.random.key(~seed), state.step)
     slots = jax.random.randint(key, (settings.batch,), 0, filled)
-    keys, demos = slot_keys(seed, slots), take(state.extra, slots)
-
-    def losses(shape: Shape, learner: Questioner, shared: tuple, items: Array) -> Metrics:
-        one_scene = partial(imitation_loss, settings, shape, learner, shared[0])
-        return jax.vmap(one_scene)(*take(shared[1], items))
-
-    def share(shape: Shape, among: Among) -> tuple[Any, Metrics]:
-        loss, shared = partial(losses, shape), (tables, (keys, demos))
-        return mean_gradient(loss, state.params, shared, settings.batch, shape.chunk, among)
-
-    gradient = sum_over_shapes(share, shapes, tables, keys, settings.targets)
+    loss = partial(imitation_loss, settings)
+    each = slot_keys(seed, slots), take(state.extra, slots)
+    gradient = batch_gradient(loss, state.params, shapes, settings.targets, (tables,), each)
     done = state.step / (settings.iterations * settings.steps)
     return descend(state, gradient, optimiser or clipped_adamw(settings, done))
 

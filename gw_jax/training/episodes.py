@@ -12,7 +12,8 @@ from jaxtyping import Array, Float, Int
 
 from gw_jax.core.sizes import group_numbers, padded_sizes
 from gw_jax.core.tables import Tables
-from gw_jax.runtime.parallel import Among
+from gw_jax.runtime.parallel import Among, Metrics, mean_gradient
+from gw_jax.runtime.rows import take
 from gw_jax.training.loop import games_at_once
 
 
@@ -46,6 +47,31 @@ def sum_over_shapes(
     scenes, *_ = jax.vmap(partial(_draw, tables, targets))(keys)
     group = group_numbers(tables.counts[scenes], [shape.size for shape in shapes])
     return reduce(optax.tree.add, (function(shape, group == n) for n, shape in enumerate(shapes)))
+
+
+def batch_gradient(
+    loss: Callable[..., Metrics],
+    params: Any,
+    shapes: Shapes,
+    targets: int,
+    common: tuple,
+    each: tuple,
+) -> tuple[Any, Metrics]:
+    """`mean_gradient` of `loss(shape, params, *common, *row)` over a batch of scenes.
+
+    `common` begins with the tables. `each` has a row for every scene, and begins with their keys.
+    """
+    tables, keys = common[0], each[0]
+
+    def losses(shape: Shape, params: Any, shared: tuple, items: Array) -> Metrics:
+        common, each = shared
+        return jax.vmap(partial(loss, shape, params, *common))(*take(each, items))
+
+    def share(shape: Shape, among: Among) -> tuple[Any, Metrics]:
+        padded = partial(losses, shape)
+        return mean_gradient(padded, params, (common, each), len(keys), shape.chunk, among)
+
+    return sum_over_shapes(share, shapes, tables, keys, targets)
 
 
 def over_targets(

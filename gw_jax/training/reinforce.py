@@ -14,15 +14,15 @@ from gw_jax.core.rollout import Questioner, roll_out, successes
 from gw_jax.core.tables import Tables
 from gw_jax.core.views import Game
 from gw_jax.runtime.devices import replicate
-from gw_jax.runtime.parallel import Among, Metrics, mean_gradient
+from gw_jax.runtime.parallel import Metrics
 from gw_jax.settings.config import Reinforce
 from gw_jax.training.episodes import (
     Shape,
     Shapes,
+    batch_gradient,
     log_prob,
     over_targets,
     shapes_for,
-    sum_over_shapes,
 )
 from gw_jax.training.loop import (
     Monitor,
@@ -95,16 +95,13 @@ def reinforce_step(
     key = jax.random.fold_in(jax.random.key(seed), state.step)
     keys = jax.vmap(partial(jax.random.fold_in, key))(jnp.arange(settings.batch))
 
-    def losses(shape: Shape, policy: Questioner, shared: tuple, items: Array) -> Metrics:
-        tables, keys, rounds = shared
-        one_scene = partial(scene_loss, rounds=rounds, settings=settings, shape=shape)
-        return jax.vmap(one_scene, (None, None, 0))(policy, tables, keys[items])
+    def loss(
+        shape: Shape, policy: Questioner, tables: Tables, rounds: Array, key: Array
+    ) -> Metrics:
+        return scene_loss(policy, tables, key, rounds, settings, shape)
 
-    def share(shape: Shape, among: Among) -> tuple[Any, Metrics]:
-        loss, shared = partial(losses, shape), (tables, keys, rounds)
-        return mean_gradient(loss, state.params, shared, settings.batch, shape.chunk, among)
-
-    gradient = sum_over_shapes(share, shapes, tables, keys, settings.targets)
+    common = tables, rounds
+    gradient = batch_gradient(loss, state.params, shapes, settings.targets, common, (keys,))
     return descend(state, gradient, optimiser or clipped_adamw(settings, state.step / steps))
 
 
