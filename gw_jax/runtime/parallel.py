@@ -21,7 +21,7 @@ from gw_jax.runtime.devices import AXIS, Program, aligned_empty, replicate
 from gw_jax.runtime.rows import take
 from gw_jax.runtime.tuning import tuning
 
-_SLAB_BYTES = 2**27  # of a table that CPU devices fill in one call
+_SLAB_BYTES = 2**25  # that CPU devices fill in one call; a larger buffer is mapped afresh each time
 
 Among = Bool[Array, " items"] | None  # which items to work on; None is all
 
