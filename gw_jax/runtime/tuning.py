@@ -14,7 +14,7 @@ import jax
 @dataclass(frozen=True)
 class Tuning:
     # How much a device takes at once. A CPU wants it in cache; an accelerator wants few launches.
-    training_games: int  # or examples
+    training_games: int  # or an oracle's questions
     training_moves: int  # games times rounds, so that longer games need no more memory
     scene_bytes: int  # of table rows, in play
     product_scene_bytes: int  # products want more rows: a blind policy's, a computed table's
@@ -40,7 +40,7 @@ class Tuning:
 CPU = Tuning(
     training_games=256,
     training_moves=10_240,
-    scene_bytes=2**19,
+    scene_bytes=2**20,
     product_scene_bytes=3 * 2**23,
     hidden_values=2**18,
     rows=256,
@@ -90,11 +90,13 @@ def compiler_options(backend: str, training: bool, arithmetic: bool = False) -> 
     # Level 1 compiles a quarter sooner than the default, and runs as fast.
     level = 0 if jax.config.values["jax_disable_most_optimizations"] else 1
     options: dict[str, Any] = {"xla_backend_optimization_level": level}
+    # Each core has a device, and these small steps gain nothing from being split or handed on.
+    passes = ["cpu-parallel-task-assigner"] * (training or arithmetic)
+    passes += ["tree_reduction_rewriter", "dot-library-rewriter"] * arithmetic
+    if passes:
+        options["xla_disable_hlo_passes"] = ",".join(passes)
     if not training:  # XLA stops at 256-bit vectors unless told that it may use wider ones
         options["xla_cpu_prefer_vector_width"] = 512
-    if arithmetic:  # its steps are too small to share among threads, split up or hand to a library
-        passes = "cpu-parallel-task-assigner", "tree_reduction_rewriter", "dot-library-rewriter"
-        options["xla_disable_hlo_passes"] = ",".join(passes)
     return options
 
 
