@@ -247,7 +247,7 @@ def oracles(options: Options) -> dict[str, Any]:
         words = len(vocabulary)
     else:
         examples, words = world_examples()
-        train, valid = (jax.tree.map(lambda x, s=s: x[s], examples) for s in np.s_[5000:, :5000])
+        train, valid = map(examples.take, np.s_[5000:, :5000])
     network = OracleNetwork(words, replace(Oracle(), epochs=options.epochs))
     params = initial_oracle(network, train, np.uint32(0))
     ours = Clock()

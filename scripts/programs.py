@@ -93,8 +93,9 @@ def objects(count: int) -> Objects:
 
 
 def examples(count: int) -> oracle.Examples:
-    tokens = zeros(count, LONGEST_QUESTION, dtype="i4")
-    return oracle.Examples(tokens, objects(count), zeros(count, dtype="i4"))
+    """No question is asked twice, which is the costliest case."""
+    tokens, asked = zeros(count, LONGEST_QUESTION, dtype="i4"), np.arange(count, dtype="i4")
+    return oracle.Examples(tokens, asked, objects(count), zeros(count, dtype="i4"))
 
 
 def tables(scenes: int, bank: int, sampled: bool = False, counts: Any = None) -> gw.Tables:

@@ -4,7 +4,7 @@ Each builder takes a gw_jax workload, and `wrap`: the identity, or a form of `to
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
@@ -14,7 +14,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from gw_jax.answers.fitting import Examples, plan_epoch, width_ladder, width_steps
+from gw_jax.answers.batches import SPARE, plan_epoch, width_ladder
+from gw_jax.answers.fitting import Examples
 from gw_jax.bench.workload import PLAY_ROUNDS, TRAIN_ROUNDS, Workload
 from gw_jax.core.arena import by_group_and_scene, plan_seating, seat
 from gw_jax.core.sizes import padded_sizes
@@ -272,10 +273,10 @@ class Oracle(nn.Module):
         return self.from_question(states[torch.arange(len(tokens), device=DEVICE), last])
 
     def item(self, categories: Tensor, spatial: Tensor) -> Tensor:
-        return self.from_object(torch.cat([F.embedding(categories, self.kinds), spatial], 1))
+        return self.from_object(torch.cat([F.embedding(categories, self.kinds), spatial], -1))
 
-    def forward(self, tokens: Tensor, categories: Tensor, spatial: Tensor) -> Tensor:
-        return self.head((self.question(tokens) + self.item(categories, spatial)).relu())
+    def forward(self, questions: Tensor, categories: Tensor, spatial: Tensor) -> Tensor:
+        return self.head((questions + self.item(categories, spatial)).relu())
 
 
 def table(params: Any, tokens: Any, objects: Any, wrap: Wrap, chunk: int) -> Callable[[], Tensor]:
@@ -310,22 +311,30 @@ def train_oracle(
     steps = settings.epochs * math.ceil(len(train.answers) / settings.batch)
     floor = settings.final_rate * settings.learning_rate
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps, floor)
-    data = [[tensor(x) for x in (e.tokens, *e.objects[:2], e.answers)] for e in (train, valid)]
+    (tokens, questions, *objects, answers), held_out = (
+        [tensor(x) for x in (e.tokens, e.questions, *e.objects[:2], e.answers)]
+        for e in (train, valid)
+    )
+    ladder = width_ladder(tokens.shape[1])
 
-    def loss(columns: list[Tensor], rows: Tensor, words: int) -> Tensor:
-        tokens, categories, spatial, answers = (column[rows] for column in columns)
-        return F.cross_entropy(oracle(tokens[:, :words], categories, spatial), answers)
+    def loss(rows: Tensor, words: int) -> Tensor:
+        encoded = oracle.question(tokens[questions[rows[:, 0]], :words])
+        logits = oracle(encoded[:, None], *(column[rows] for column in objects)).flatten(0, 1)
+        given = answers[rows].where(rows != SPARE, SPARE).flatten()
+        return F.cross_entropy(logits, given, ignore_index=SPARE, reduction="sum") / len(rows)
 
-    def plan(examples: Examples, batch: int, seed: Any) -> Iterator[tuple[Tensor, int]]:
-        ladder = np.array(width_ladder(examples.tokens.shape[1]))
-        widths = ladder[np.asarray(width_steps(examples.tokens))]
-        batches, words = plan_epoch(widths, batch, np.random.default_rng(seed))
-        return zip(tensor(batches), words.tolist(), strict=True)
+    @torch.no_grad()
+    def valid_loss(tokens: Tensor, questions: Tensor, *rest: Tensor) -> float:
+        chunk = len(questions) if DEVICE == "cuda" else 1024
+        trimmed = (part[:, : max(1, int(part.any(0).sum()))] for part in tokens.split(chunk))
+        encoded = torch.cat([oracle.question(part) for part in trimmed])
+        parts = zip(*(column.split(chunk) for column in (questions, *rest[:2])), strict=True)
+        logits = torch.cat([oracle(encoded[asked], *item) for asked, *item in parts])
+        return float(F.cross_entropy(logits, rest[2]))
 
-    held_out = list(plan(valid, 512, 0))
     for epoch in range(settings.epochs):
-        for rows, width in plan(train, settings.batch, [0, epoch]):
-            descend(optimiser, loss(data[0], rows, width))
+        plan = plan_epoch(*train[:2], settings.batch, np.random.default_rng([0, epoch]))
+        for rows, width in zip(tensor(plan.batches), plan.widths.tolist(), strict=True):
+            descend(optimiser, loss(rows, ladder[width]) / float(plan.filled))
             schedule.step()
-        with torch.no_grad():
-            report(float(torch.stack([loss(data[1], *part) for part in held_out]).mean()))
+        report(valid_loss(*held_out))

@@ -8,12 +8,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Int
+from jaxtyping import Array, Float, Int
 
+from gw_jax.answers.batches import SPARE, Epoch, plan_epoch, width_ladder
 from gw_jax.answers.geometry import Objects
 from gw_jax.answers.networks import AnswerNetwork
-from gw_jax.answers.predict import pair_log_probs
-from gw_jax.answers.vocabulary import PADDING, Vocabulary
+from gw_jax.answers.predict import Predictor
+from gw_jax.answers.vocabulary import Vocabulary
 from gw_jax.data.packed import Games
 from gw_jax.runtime.devices import program, replicate
 from gw_jax.runtime.parallel import Metrics, mean_gradient
@@ -30,98 +31,84 @@ from gw_jax.training.loop import (
     games_at_once,
 )
 
-_WIDTHS = (6, 9, 14)  # words that a batch is padded to, before the longest question's
-
 
 class Examples(NamedTuple):
     """Questions about objects, with their answers."""
 
-    tokens: Int[np.ndarray | Array, "examples words"]
+    tokens: Int[np.ndarray | Array, "distinct words"]  # of each question, however often it is asked
+    questions: Int[np.ndarray | Array, " examples"]  # rows of `tokens`
     objects: Objects
     answers: Int[np.ndarray | Array, " examples"]
 
     @classmethod
     def of(cls, games: Games, vocabulary: Vocabulary, successful_only: bool) -> "Examples":
         turns = np.flatnonzero(games.successful[games.owners] | (not successful_only))
-        tokens = vocabulary.encode(games.texts)[games.questions[turns]]
+        tokens, rows = np.unique(vocabulary.encode(games.texts), axis=0, return_inverse=True)
+        questions = rows.ravel()[games.questions[turns]].astype(np.int32)
         objects = Objects.of(games.scenes).take(games.target_rows[games.owners[turns]])
-        return cls(tokens, objects, games.answers[turns].astype(np.int32))
+        return cls(tokens, questions, objects, games.answers[turns].astype(np.int32))
+
+    def take(self, rows: Any) -> "Examples":
+        return Examples(self.tokens, *take(self[1:], rows))
+
+    def log_probs(self, network: AnswerNetwork, members: list[Any]) -> Any:
+        return Predictor.of(network, members, self.tokens).log_probs(self.questions, self.objects)
 
     def relabelled(self, network: AnswerNetwork, params: Any, seed: int | None) -> "Examples":
         """The same questions with that network's answers: its likeliest, or drawn with `seed`."""
         drawn_by = None if seed is None else np.uint32(seed)
-        return self._replace(answers=oracle_labels(network, params, self, drawn_by))
+        return self._replace(answers=oracle_labels(self.log_probs(network, [params]), drawn_by))
 
     def score(self, network: AnswerNetwork, members: list[Any]) -> Record:
-        scores = jax.device_get(answer_scores(network, members, self))
+        scores = jax.device_get(answer_scores(self.log_probs(network, members), self.answers))
         return {name: float(value) for name, value in scores.items()}
 
 
-@program(static=1)
-def oracle_labels(
-    network: AnswerNetwork, params: Any, examples: Examples, seed: Array | None
-) -> Int[Array, " examples"]:
-    predicted = pair_log_probs(network, [params], examples.tokens, examples.objects)
+@program()
+def oracle_labels(log_probs: Float[Array, "examples _"], seed: Array | None) -> Array:
     if seed is None:
-        return predicted.argmax(axis=1)
-    return jax.random.categorical(jax.random.key(seed), predicted)
-
-
-@program(static=1)
-def answer_scores(network: AnswerNetwork, members: list[Any], examples: Examples) -> Metrics:
-    predicted = pair_log_probs(network, members, examples.tokens, examples.objects)
-    given = predicted[jnp.arange(len(predicted)), examples.answers]
-    return {"loss": -given.mean(), "accuracy": (predicted.argmax(1) == examples.answers).mean()}
-
-
-def width_ladder(words: int) -> tuple[int, ...]:
-    """The numbers of words that a batch may be padded to."""
-    return (*(width for width in _WIDTHS if width < words), words)
+        return log_probs.argmax(axis=1)
+    return jax.random.categorical(jax.random.key(seed), log_probs)
 
 
 @program()
-def width_steps(tokens: Int[Array, "examples words"]) -> Int[Array, " examples"]:
-    """For each question, the first step of the ladder that holds it."""
-    ladder = jnp.array(width_ladder(tokens.shape[1]))
-    steps = ladder.searchsorted((tokens != PADDING).sum(axis=1), method="compare_all")
-    return steps.astype(jnp.int8)
-
-
-def plan_epoch(
-    widths: Int[np.ndarray, " examples"], batch: int, rng: np.random.Generator
-) -> tuple[Int[np.ndarray, "batches batch"], Int[np.ndarray, " batches"]]:
-    """Shuffled batches of questions of like width, and the greatest width in each."""
-    order = np.resize(rng.permutation(len(widths)), math.ceil(len(widths) / batch) * batch)
-    batches = rng.permutation(order[np.argsort(widths[order], kind="stable")].reshape(-1, batch))
-    return batches.astype(np.int32), widths[batches].max(axis=1).astype(np.int32)
+def answer_scores(log_probs: Float[Array, "examples _"], answers: Array) -> Metrics:
+    given = log_probs[jnp.arange(len(answers)), answers]
+    return {"loss": -given.mean(), "accuracy": (log_probs.argmax(axis=1) == answers).mean()}
 
 
 def oracle_step(
-    static: tuple[AnswerNetwork, int, int], state: TrainState, data: tuple
+    static: tuple[AnswerNetwork, int, int], state: TrainState, data: tuple[Examples, Epoch]
 ) -> tuple[TrainState, Metrics]:
     """One update, on the epoch's next batch."""
-    (network, steps, chunk), (examples, batches, widths) = static, data
-    place = state.step % len(batches)
+    (network, steps, chunk), (examples, epoch) = static, data
+    place = state.step % len(epoch.batches)
 
-    def losses(words: int, params: Any, shared: tuple[Examples, Array], items: Array) -> Metrics:
-        examples, rows = shared
-        tokens, objects, answers = take(examples, rows[items])
-        predict = jax.vmap(lambda *pair: network.apply({"params": params}, *pair, training=True))
-        logits = predict(tokens[:, :words], objects)
-        return {"loss": optax.softmax_cross_entropy_with_integer_labels(logits, answers)}
+    def row_loss(words: int, params: Any, examples: Examples, row: Array) -> Array:
+        tokens, questions, objects, answers = examples.take(row)
+        # Only the objects are mapped over, so their question is encoded once.
+        ask = partial(network.apply, {"params": params}, tokens[questions[0], :words])
+        logits = jax.vmap(partial(ask, training=True))(objects)
+        losses = optax.softmax_cross_entropy_with_integer_labels(logits, answers)
+        return losses.sum(where=row != SPARE)
+
+    def losses(words: int, params: Any, shared: tuple, items: Array) -> Metrics:
+        examples, batch, filled = shared
+        return {"loss": jax.vmap(partial(row_loss, words, params, examples))(batch[items]) / filled}
 
     def gradient(words: int) -> tuple[Any, Metrics]:
-        shared, batch = (examples, batches[place]), network.sizes.batch
-        return mean_gradient(partial(losses, words), state.params, shared, batch, chunk)
+        shared, rows = (examples, epoch.batches[place], epoch.filled), epoch.batches.shape[1]
+        return mean_gradient(partial(losses, words), state.params, shared, rows, chunk)
 
     by_width = [partial(gradient, words) for words in width_ladder(examples.tokens.shape[1])]
     optimiser = clipped_adamw(network.sizes, state.step / steps)
-    return descend(state, jax.lax.switch(widths[place], by_width), optimiser)
+    return descend(state, jax.lax.switch(epoch.widths[place], by_width), optimiser)
 
 
 @program(static=1)
 def initial_oracle(network: AnswerNetwork, examples: Examples, seed: Array) -> Any:
-    return network.init(jax.random.key(seed), *take(examples, 0)[:2])["params"]
+    first = examples.tokens[0], examples.objects.take(0)
+    return network.init(jax.random.key(seed), *first)["params"]
 
 
 class Best(NamedTuple):
@@ -147,14 +134,15 @@ def oracle_training(
     """The state's `extra` is the `Best` so far."""
     settings, (train, valid) = network.sizes, replicate((train, valid))
     per_epoch = math.ceil(len(train.answers) / settings.batch)
-    steps, widths = math.ceil(settings.epochs * per_epoch), np.asarray(width_steps(train.tokens))
+    steps, (tokens, questions) = math.ceil(settings.epochs * per_epoch), jax.device_get(train[:2])
 
     @lru_cache(maxsize=1)
-    def plan(epoch: int) -> tuple:
-        return replicate(plan_epoch(widths, settings.batch, np.random.default_rng([seed, epoch])))
+    def plan(epoch: int) -> Epoch:
+        rng = np.random.default_rng([seed, epoch])
+        return replicate(plan_epoch(tokens, questions, settings.batch, rng))
 
     def update(state: TrainState, start: int, stop: int) -> tuple[TrainState, list[Record]]:
-        static, data = (network, steps, games_at_once(chunk)), (train, *plan(start // per_epoch))
+        static, data = (network, steps, games_at_once(chunk)), (train, plan(start // per_epoch))
         state, records = dispatch(oracle_step, static, data, state, start, stop)
         if stop % per_epoch == 0 or stop == steps:
             score = valid.score(network, [state.params])

@@ -15,14 +15,11 @@ from jaxtyping import Array, Float, Int
 
 from gw_jax.answers.geometry import Objects
 from gw_jax.answers.networks import ANSWER_COUNT, AnswerNetwork, OracleNetwork
-from gw_jax.answers.vocabulary import PADDING
 from gw_jax.core.answerers import FixedAnswers
 from gw_jax.core.entropy import TINY
 from gw_jax.core.tables import likeliest_answers
 from gw_jax.core.views import AnswerModel
-from gw_jax.runtime import devices
-from gw_jax.runtime.devices import program
-from gw_jax.runtime.parallel import map_chunks, map_items, tabulate
+from gw_jax.runtime.parallel import map_items, tabulate
 from gw_jax.runtime.rows import Computed, take
 from gw_jax.runtime.tuning import tuning
 
@@ -62,8 +59,14 @@ class Predictor(NamedTuple):
         members: Sequence[Any],
         tokens: Int[np.ndarray | Array, "questions words"],
     ) -> "Predictor":
-        encoded = [map_items(_encode, network, params, tokens, tuning().rows) for params in members]
+        sizes = tuning().rows, 4 * network.sizes.hidden  # an encoding has about that many bytes
+        encoded = [tabulate(_encode, network, params, tokens, *sizes) for params in members]
         return cls(network, members, encoded, len(tokens))
+
+    def log_probs(self, questions: Int[np.ndarray | Array, " pairs"], objects: Objects) -> Any:
+        """ln p(a | c, q) for pairs of a place in the list and an object."""
+        shared = self.members, self.encoded
+        return map_items(_pair, self.network, shared, (questions, objects), tuning().rows)
 
     def model(
         self, objects: Objects, calibration: Calibration | None = None, room: float = math.inf
@@ -107,22 +110,8 @@ def _answer_row(network: nn.Module, shared: tuple, item: Objects) -> FixedAnswer
     return likeliest_answers(_logits(network, shared, item))
 
 
-def pair_log_probs(
-    network: AnswerNetwork,
-    members: Sequence[Any],
-    tokens: Int[np.ndarray | Array, "pairs words"],
-    objects: Objects,
-) -> Float[Array, "pairs answers"]:
-    """ln p(a | c, q) for pairs of a question and an object, within a program."""
-    order, count = jnp.argsort((tokens != PADDING).sum(axis=1)), devices.mesh().size
-    # Chunks of like length waste no steps; dealing them out gives each device the same work.
-    order = jnp.concatenate([order[start::count] for start in range(count)])
-    mapped = map_chunks(_pair, network, tuning().rows, members, take((tokens, objects), order))
-    return jnp.empty_like(mapped).at[order].set(mapped, unique_indices=True)
-
-
-log_probs = program(static=1)(pair_log_probs)
-
-
-def _pair(network: Any, members: Sequence[Any], item: tuple) -> Float[Array, " answers"]:
-    return jax.nn.log_softmax(pooled([network.apply({"params": p}, *item) for p in members]))
+def _pair(network: Any, shared: tuple, pair: tuple) -> Float[Array, " answers"]:
+    (members, encoded), (question, item) = shared, pair
+    return jax.nn.log_softmax(
+        _logits(network, (members, take(encoded, question[None])), item)[:, 0]
+    )

@@ -29,7 +29,6 @@ from gw_jax.data.world import write_world
 from gw_jax.errors import InputError
 from gw_jax.experiment.intervals import bootstrap
 from gw_jax.runtime.devices import replicate
-from gw_jax.runtime.rows import take
 from gw_jax.settings.config import Dagger, Oracle, Reinforce
 from gw_jax.training.dagger import dagger_training
 from gw_jax.training.loop import Training, fit
@@ -151,8 +150,7 @@ def world_examples() -> tuple[Examples, int]:
 
 
 def _some(examples: Examples, count: int) -> Examples:
-    rows = np.arange(count) % len(examples.answers)
-    return take(examples, rows)
+    return examples.take(np.arange(count) % len(examples.answers))
 
 
 def table_inputs(work: Workload) -> tuple[OracleNetwork, Any, Any, Any]:
@@ -161,7 +159,7 @@ def table_inputs(work: Workload) -> tuple[OracleNetwork, Any, Any, Any]:
     network = OracleNetwork(words, Oracle())
     params = initial_oracle(network, examples, np.uint32(0))
     objects = _some(examples, int(work.counts.sum())).objects
-    return network, params, _some(examples, work.questions).tokens, objects
+    return network, params, examples.tokens[_some(examples, work.questions).questions], objects
 
 
 def _table(work: Workload) -> Job:

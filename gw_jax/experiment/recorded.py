@@ -8,7 +8,7 @@ from jaxtyping import Array, Float, Int
 
 from gw_jax.answers.geometry import Objects
 from gw_jax.answers.models import VOCABULARY, answer_network, members, people_recipe
-from gw_jax.answers.predict import log_probs
+from gw_jax.answers.predict import Predictor
 from gw_jax.core.belief import log_weights_by_round, success
 from gw_jax.core.views import AnswerModel, Scene
 from gw_jax.data.packed import Games
@@ -37,11 +37,11 @@ def _accuracies(run: Run, setting: str, games: Games) -> tuple[float, float]:
     counts, turns = scenes.counts[games.scene], np.diff(games.offsets)
     turn, slot = _ranges(counts[owners])  # every turn, with every object of its scene
     game = owners[turn]
-    tokens = run.store.read(VOCABULARY).encode(games.texts)[games.questions[turn]]
     objects = Objects.of(scenes).take(scenes.offsets[games.scene[game]] + slot)
     network = answer_network(run.store, setting)
     weights = members(run.store, setting, people_recipe(run.config))
-    predicted = np.asarray(log_probs(network, weights, tokens, objects))
+    predictor = Predictor.of(network, weights, run.store.read(VOCABULARY).encode(games.texts))
+    predicted = np.asarray(predictor.log_probs(games.questions[turn], objects))
     oracle = predicted[slot == games.target[game]].argmax(axis=1) == games.answers
 
     evidence = replicate(predicted[np.arange(len(turn)), games.answers[turn]])

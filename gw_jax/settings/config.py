@@ -19,7 +19,7 @@ QuestionerName = Literal["random", "aqm", "ige", "tpe", "tree", "dagger", "polic
 @dataclass(frozen=True)
 class Optimiser:
     batch: int = 128
-    """Items in one update, over all devices: examples for an oracle, scenes for a policy."""
+    """Items in one update, over all devices: scenes, or on average an oracle's examples."""
     learning_rate: float = 1e-3
     """Adam's, at the start."""
     final_rate: float = 0.05

@@ -167,5 +167,5 @@ def clipped_adamw(settings: Optimiser, done: Float[Array, ""] | float) -> Optax:
 
 
 def games_at_once(chunk: int | None, rounds: int = 1) -> int:
-    """How many games or examples a device holds the activations of."""
+    """How many games, questions or objects a device holds the activations of."""
     return chunk or min(tuning().training_games, tuning().training_moves // rounds)

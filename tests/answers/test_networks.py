@@ -9,10 +9,10 @@ import pytest
 from scipy.special import softmax
 
 from gw_jax.answers.calibration import likeliest_calibration
-from gw_jax.answers.fitting import Best, Examples, better_of, plan_epoch, width_ladder, width_steps
+from gw_jax.answers.fitting import Best, Examples, better_of
 from gw_jax.answers.geometry import Objects
 from gw_jax.answers.models import VOCABULARY, answer_network, members, predictor
-from gw_jax.answers.predict import log_probs
+from gw_jax.answers.predict import Predictor
 from gw_jax.answers.stages import oracles_answers
 from gw_jax.experiment.store import RunStore
 from gw_jax.training.layers import look_up, lstm_update
@@ -39,15 +39,6 @@ def test_rows_that_are_looked_up_twice_get_both_gradients(each_tuning):
     np.testing.assert_allclose(pull(weights)[0], expected, atol=1e-6)
 
 
-def test_an_epoch_covers_every_example_and_cuts_no_word():
-    lengths = np.random.default_rng(0).integers(1, 21, size=103)
-    tokens = (np.arange(20) < lengths[:, None]).astype(np.int32)
-    batches, steps = plan_epoch(np.asarray(width_steps(tokens)), 10, np.random.default_rng(0))
-    widths = np.array(width_ladder(20))[steps]
-    assert set(batches.ravel()) == set(range(103))
-    assert (lengths[batches].max(axis=1) <= widths).all() and min(widths) < 20
-
-
 @pytest.mark.parametrize("setting", ["trueA", "people"])
 def test_a_table_holds_what_the_network_says_of_each_pair(tiny_run, setting):
     bank, objects = tiny_run.bank("paper"), Objects.of(tiny_run.split().games.scenes)
@@ -57,8 +48,8 @@ def test_a_table_holds_what_the_network_says_of_each_pair(tiny_run, setting):
     )
     table = np.asarray(predictor(tiny_run.store, setting, bank).model(objects).probs)
     rows, columns = np.arange(40) * 3, np.arange(40) % len(bank)
-    tokens = np.pad(tiny_run.store.read(VOCABULARY).encode(bank)[columns], ((0, 0), (0, 3)))
-    pairs = log_probs(network, [params], tokens, objects.take(rows))
+    tokens = np.pad(tiny_run.store.read(VOCABULARY).encode(bank), ((0, 0), (0, 3)))
+    pairs = Predictor.of(network, [params], tokens).log_probs(columns, objects.take(rows))
     np.testing.assert_allclose(table[rows, :, columns], np.exp(pairs), atol=1e-5)
     item = jax.tree.map(jnp.asarray, objects.take(0))
     with jax.default_matmul_precision("highest"):  # as training is not
@@ -71,7 +62,7 @@ def test_depa_is_taught_by_draws_when_the_oracle_samples(tiny_run, tiny_config):
         tiny_run.split().games, tiny_run.store.read(VOCABULARY), successful_only=False
     )
     oracle = answer_network(tiny_run.store, "trueA"), members(tiny_run.store, "trueA")
-    probs = np.exp(log_probs(*oracle, examples.tokens, examples.objects))
+    probs = np.exp(examples.log_probs(*oracle))
     np.testing.assert_array_equal(
         oracles_answers(tiny_run.store, examples, "a").answers, probs.argmax(1)
     )

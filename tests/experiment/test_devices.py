@@ -102,7 +102,7 @@ def products(text):
 
 def test_only_training_leaves_a_products_precision_to_the_device(lowered):
     exact = {name for name, training, text in lowered if products(text) and not training}
-    assert {"_answer_row", "_model_row", "answer_scores", "play_seated", "image_clusters"} <= exact
+    assert {"_answer_row", "_model_row", "_pair", "play_seated", "image_clusters"} <= exact
     for name, training, text in lowered:
         assert training or all("[HIGHEST, HIGHEST]" in line for line in products(text)), name
 

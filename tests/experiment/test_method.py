@@ -10,7 +10,6 @@ import gw_jax as gw
 from gw_jax.agents.tree import TreeExpert
 from gw_jax.answers.geometry import Objects
 from gw_jax.answers.models import answer_network, members, predictor
-from gw_jax.answers.predict import log_probs
 from gw_jax.answers.stages import answer_stages
 from gw_jax.data.corpus import load_corpus
 from gw_jax.experiment.intervals import bootstrap
@@ -67,7 +66,7 @@ def test_each_answer_network_learns_from_its_own_answers(redo, corpus, monkeypat
         of_won_games = games.answers[games.status[games.owners] == 0]
         assert_same([given["trueA"].answers, given["indA"].answers], [of_won_games] * 2)
         assert_same(given["people"].answers, games.answers)
-        assert_same(given["depA"].answers, log_probs(*oracle, *given["trueA"][:2]).argmax(1))
+        assert_same(given["depA"].answers, given["trueA"].log_probs(*oracle).argmax(1))
     assert len({each[-1] for each in redo.given.values()}) == len(redo.given) == 6  # seeds
 
 
