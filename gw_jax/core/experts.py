@@ -1,10 +1,11 @@
 """The analytic experts: information gain (Eq. 1) and target posterior (Eq. 3)."""
 
+from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from flax import struct
+from jax.tree_util import register_static
 from jaxtyping import Array, Float, Int
 
 from gw_jax.core.answerers import FixedAnswers
@@ -45,7 +46,9 @@ def target_posterior(
     return belief[target] * sum(answer_probs * after)
 
 
-@struct.dataclass
+# Not flax's dataclasses: without fields, a user's own `jit` could take one expert for the other.
+@register_static
+@dataclass(frozen=True)
 class InformationGainExpert:
     """IGE: asks what is expected to tell the most about the target."""
 
@@ -70,7 +73,8 @@ class TargetBelief(NamedTuple):
     answer_probs: Float[Array, "answers questions"]
 
 
-@struct.dataclass
+@register_static
+@dataclass(frozen=True)
 class TargetPosteriorExpert:
     """TPE: knows the target, and asks what will best convince the guesser of it."""
 

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from dataclasses import dataclass, is_dataclass
+from functools import cache, partial
 from typing import Any
 
 import jax
@@ -75,26 +75,36 @@ class Program:
     def in_place(self, *args: Any) -> Any:
         """Run it on its arrays where they are, without copying them to every device."""
         with self._precision():
-            return self._jitted(*args)
+            return _jitted(self, _dataclasses_in(args[self.static :]))(*args)
 
     def trace(self, *args: Any) -> Any:
         """What a call would compile, for arrays or their `ShapeDtypeStruct`s."""
         with self._precision():
-            return self._jitted.trace(*args)
+            return _jitted(self, _dataclasses_in(args[self.static :])).trace(*args)
 
     def _precision(self) -> Any:
         return nullcontext() if self.training else jax.default_matmul_precision("highest")
 
-    @cached_property
-    def _jitted(self) -> Any:
-        return jax.jit(
-            self.function,
-            static_argnums=tuple(range(self.static)),
-            donate_argnums=(self.static,) if self.training else (),
-            compiler_options=compiler_options(
-                jax.default_backend(), self.training, self.arithmetic
-            ),
-        )
+
+def _dataclasses_in(tree: Any) -> tuple[type, ...]:
+    nodes: list[Any] = []
+    jax.tree.leaves(tree, is_leaf=lambda node: bool(nodes.append(node)))  # type: ignore[func-returns-value]
+    return tuple(type(node) for node in nodes if is_dataclass(node))
+
+
+@cache
+def _jitted(of: Program, classes: tuple[type, ...]) -> Any:
+    """A function of its own for arguments of those classes, and so a cache of its own.
+
+    JAX holds two dataclasses equal if their fields match, and its caches then confuse them now
+    and then: one questioner would be played by the code of another.
+    """
+    return jax.jit(
+        partial(of.function),
+        static_argnums=tuple(range(of.static)),
+        donate_argnums=(of.static,) if of.training else (),
+        compiler_options=compiler_options(jax.default_backend(), of.training, of.arithmetic),
+    )
 
 
 def program(static: int = 0, **kind: Any) -> Callable[[Callable], Program]:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import jax
@@ -133,15 +134,13 @@ def updates(
     step: Callable, static: Hashable, state: TrainState, data: Any, count: Array
 ) -> tuple[TrainState, Metrics]:
     """`count` is data, so every grouping runs the same code and gives the same weights."""
-    once = jax.jit(step, static_argnums=0)  # so that its shapes and its body share one tracing
+    once = jax.jit(partial(step, static))  # so that its shapes and its body share one tracing
 
     def body(index: Array, carry: tuple[TrainState, Metrics]) -> tuple[TrainState, Metrics]:
-        state, metrics = once(static, carry[0], data)
+        state, metrics = once(carry[0], data)
         return state, {name: carry[1][name].at[index].set(metrics[name]) for name in metrics}
 
-    history = {
-        name: jnp.zeros(tuning().updates) for name in once.eval_shape(static, state, data)[1]
-    }
+    history = {name: jnp.zeros(tuning().updates) for name in once.eval_shape(state, data)[1]}
     return jax.lax.fori_loop(0, count, body, (state, history))
 
 
