@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Int
 
 from gw_jax.answers.vocabulary import PADDING
+from gw_jax.data.packed import ranges
 
 SPARE = -1  # a place in a row that holds no example
 _WIDTHS = (6, 9, 14)  # words that a batch is padded to, before the longest question's
@@ -49,8 +50,8 @@ def _by_question(
     questions: Int[np.ndarray, " examples"], places: int, rng: np.random.Generator
 ) -> Int[np.ndarray, "rows places"]:
     """Each question's examples, in a random order, cut into rows."""
-    order, counts = np.argsort(questions + rng.random(len(questions))), np.bincount(questions)
-    column = (np.arange(len(order)) - np.repeat(counts.cumsum() - counts, counts)) % places
+    order = np.argsort(questions + rng.random(len(questions)))
+    column = ranges(np.bincount(questions))[1] % places
     row = np.cumsum(column == 0) - 1
     rows = np.full((row[-1] + 1, places), SPARE, np.int32)
     rows[row, column] = order

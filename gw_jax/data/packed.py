@@ -10,6 +10,14 @@ STATUSES = ("success", "failure", "incomplete")
 SPLITS = ("train", "valid", "test")
 
 
+def ranges(
+    counts: Int[np.ndarray, " owners"],
+) -> tuple[Int[np.ndarray, " rows"], Int[np.ndarray, " rows"]]:
+    """Every pair (i, j) with j below counts[i]: each row's owner, and its place there."""
+    owners = np.repeat(np.arange(len(counts)), counts)
+    return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
+
+
 @dataclass(frozen=True, eq=False)
 class Scenes:
     """Images and their objects. Scene `s` owns the objects `offsets[s]` to `offsets[s + 1]`."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Int
 
-from gw_jax.data.packed import Games, Scenes, Split
+from gw_jax.data.packed import Games, Scenes, Split, ranges
 
 
 def take_games(split: Split, chosen: Sequence[int]) -> Split:
@@ -41,5 +41,5 @@ def take_scenes(scenes: Scenes, index: Int[np.ndarray, " chosen"]) -> Scenes:
 
 def _spans(offsets: np.ndarray, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows that those owners own, and their offsets among these rows."""
-    spans = [np.arange(offsets[owner], offsets[owner + 1]) for owner in index]
-    return np.concatenate(spans), np.cumsum([0, *map(len, spans)])
+    owner, place = ranges(counts := np.diff(offsets)[index])
+    return offsets[index][owner] + place, np.append(0, np.cumsum(counts))

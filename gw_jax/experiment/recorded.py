@@ -11,7 +11,7 @@ from gw_jax.answers.models import VOCABULARY, answer_network, members, people_re
 from gw_jax.answers.predict import Predictor
 from gw_jax.core.belief import log_weights_by_round, success
 from gw_jax.core.views import AnswerModel, Scene
-from gw_jax.data.packed import Games
+from gw_jax.data.packed import Games, ranges
 from gw_jax.errors import InputError
 from gw_jax.experiment.run import Run
 from gw_jax.runtime.devices import replicate
@@ -35,7 +35,7 @@ def evaluate_dialogues(run: Run, games: Games) -> dict[str, Any]:
 def _accuracies(run: Run, setting: str, games: Games) -> tuple[float, float]:
     scenes, owners = games.scenes, games.owners
     counts, turns = scenes.counts[games.scene], np.diff(games.offsets)
-    turn, slot = _ranges(counts[owners])  # every turn, with every object of its scene
+    turn, slot = ranges(counts[owners])  # every turn, with every object of its scene
     game = owners[turn]
     objects = Objects.of(scenes).take(scenes.offsets[games.scene[game]] + slot)
     network = answer_network(run.store, setting)
@@ -68,9 +68,3 @@ def _won(shape: tuple[int, int], evidence: Float[Array, " pairs"], item: tuple) 
 def _rounded_up(sizes: Int[np.ndarray, " games"]) -> Int[np.ndarray, " games"]:
     """To 32, or to a power of 2 above it."""
     return 2 ** np.ceil(np.log2(np.maximum(sizes, 32))).astype(int)
-
-
-def _ranges(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every pair (i, j) with j below counts[i]."""
-    outer = np.repeat(np.arange(len(counts)), counts)
-    return outer, np.arange(len(outer)) - (np.cumsum(counts) - counts)[outer]

@@ -75,12 +75,15 @@ class Program:
     def in_place(self, *args: Any) -> Any:
         """Run it on its arrays where they are, without copying them to every device."""
         with self._precision():
-            return _jitted(self, _dataclasses_in(args[self.static :]))(*args)
+            return self._jitted_for(args)(*args)
 
     def trace(self, *args: Any) -> Any:
         """What a call would compile, for arrays or their `ShapeDtypeStruct`s."""
         with self._precision():
-            return _jitted(self, _dataclasses_in(args[self.static :])).trace(*args)
+            return self._jitted_for(args).trace(*args)
+
+    def _jitted_for(self, args: tuple) -> Any:
+        return _jitted(self, _dataclasses_in(args[self.static :]))
 
     def _precision(self) -> Any:
         return nullcontext() if self.training else jax.default_matmul_precision("highest")
