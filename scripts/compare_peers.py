@@ -129,11 +129,20 @@ def disagreement(task: str, work: Workload, ours: Any, theirs: Any) -> float:
     return max(gaps)
 
 
+def turn(run: Callable) -> float:
+    """Once the other's threads are asleep. A brief job is repeated, so that it is timed warm."""
+    time.sleep(0.05)
+    times = [seconds(run)]
+    while sum(times) < 0.05:
+        times.append(seconds(run))
+    return statistics.median(times)
+
+
 def race(ours: Callable, theirs: Callable) -> tuple[float, float]:
     """Median seconds of each, taking turns so that both meet the same machine."""
     times = []
     while len(times) < 3 or (len(times) < 9 and np.sum(times) < 6):
-        times.append([time.sleep(0.05) or seconds(run) for run in (ours, theirs)])
+        times.append([turn(ours), turn(theirs)])
     return tuple(np.median(times, axis=0))
 
 

@@ -17,7 +17,7 @@ from torch.nn import functional as F
 from gw_jax.answers.batches import SPARE, plan_epoch, width_ladder
 from gw_jax.answers.fitting import Examples
 from gw_jax.bench.workload import PLAY_ROUNDS, TRAIN_ROUNDS, Workload
-from gw_jax.core.arena import by_group_and_scene, plan_seating, seat
+from gw_jax.core.seating import by_group_and_scene, plan_seating, seat
 from gw_jax.core.sizes import padded_sizes
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"

@@ -1,6 +1,8 @@
 """Thousands of games at once: the rollout, mapped over size groups, chunks and devices."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,13 +13,16 @@ from numpy.typing import ArrayLike
 from gw_jax.core.belief import guess, log_weights_by_round
 from gw_jax.core.choice import Chooser, check_moves, greedy
 from gw_jax.core.rollout import Questioner, play, successes
-from gw_jax.core.sizes import group_numbers, needs_products, padded_sizes, scenes_at_once
+from gw_jax.core.seating import Seating, by_group_and_scene, in_order, plan_seating, seat
+from gw_jax.core.sizes import needs_products, padded_sizes, scenes_at_once
 from gw_jax.core.tables import Tables
 from gw_jax.core.views import Game, Observation, view_of
 from gw_jax.errors import InputError
-from gw_jax.runtime.devices import Program, everywhere, program, replicate
+from gw_jax.runtime.devices import Program, everywhere, on_one_device, program, replicate
 from gw_jax.runtime.parallel import map_chunks, tabulate
 from gw_jax.runtime.tuning import tuning
+
+_FEW_GAMES = 32  # are played on one device, sooner than they could be shared out
 
 
 class Outcomes(NamedTuple):
@@ -49,68 +54,11 @@ def play_scene(rules: Rules, shared: tuple, item: tuple) -> Outcomes:
     return jax.vmap(one_game)(targets, numbers)
 
 
-class Group(NamedTuple):
-    """The rows of games whose scenes are padded to one size."""
-
-    size: int
-    rows: int
-    chunk: int
-
-
-class Seating(NamedTuple):
-    """The games of a scene sit side by side, in rows of `width`, and share one reading of it."""
-
-    width: int
-    groups: tuple[Group, ...]
-
-
-def plan_seating(
-    tables: Tables,
-    counts: Int[np.ndarray, " scenes"],
-    scenes: Int[np.ndarray, " games"],
-    rounds: int,
-    widest: int,
-    blind: bool,
-) -> Seating:
-    """Rows are as wide as the average scene needs, up to `widest`."""
-    games = np.bincount(scenes)
-    played = np.flatnonzero(games)
-    games, counts = games[played], counts[played]
-    width = min(widest, round(games.mean()))
-    sizes = padded_sizes(counts, 0 if blind else len(scenes) * rounds)
-    rows = np.bincount(sizes, weights=np.ceil(games / width))
-    groups = (
-        Group(size, int(rows[size]), scenes_at_once(tables, size, width, blind))
-        for size in np.flatnonzero(rows).tolist()
-    )
-    return Seating(width, tuple(groups))
-
-
-def by_group_and_scene(seating: Seating, counts: Any, scenes: Any) -> Any:
-    """The games' order. It is written for NumPy's arrays and JAX's alike."""
-    group = group_numbers(counts[scenes], [each.size for each in seating.groups])
-    return (group * len(counts) + scenes).argsort()
-
-
-_sorted_on_devices = program(static=1)(by_group_and_scene)
-
-
-def seat(
-    seating: Seating, scenes: Int[Array, " games"], order: Int[Array, " games"]
-) -> tuple[Int[Array, "rows width"], Int[Array, " games"]]:
-    """The games in each row, by group and scene, and each game's place among them all.
-
-    Spare places repeat their row's first game.
-    """
-    width, groups = seating
-    games, keys = jnp.arange(len(scenes)), scenes[order]
-    first_of_scene = jax.lax.cummax(jnp.where(keys != jnp.roll(keys, 1), games, 0))
-    column = (games - first_of_scene) % width
-    row = jnp.cumsum(column == 0) - 1
-    rows = jnp.full((sum(each.rows for each in groups), width), -1)
-    rows = rows.at[row, column].set(order, unique_indices=True)
-    places = jnp.empty_like(games).at[order].set(row * width + column, unique_indices=True)
-    return jnp.where(rows < 0, rows[:, :1], rows), places
+@program(static=1, arithmetic=True)
+def play_few(rules: Rules, shared: tuple, hidden: tuple) -> Outcomes:
+    scenes, targets = hidden
+    items = scenes, targets[:, None], jnp.arange(len(scenes))[:, None]
+    return jax.tree.map(jnp.ravel, jax.vmap(partial(play_scene, rules, shared))(items))
 
 
 def play_seated(
@@ -128,23 +76,24 @@ def play_seated(
 
 _play_by_products = Program(play_seated, static=3)
 _play_by_arithmetic = Program(play_seated, static=3, arithmetic=True)
-
-
-def in_order(seating: Seating, played: list[Outcomes], places: Any) -> Outcomes:
-    """Each game's outcomes. This too is written for NumPy's arrays and JAX's alike."""
-
-    def whole(*parts: Any) -> Any:
-        rows = [part[: group.rows] for part, group in zip(parts, seating.groups, strict=True)]
-        joined = places.__array_namespace__().concat(rows)
-        return joined.reshape(-1, joined.shape[-1]).take(places, axis=0)
-
-    return jax.tree.map(whole, *played)
+_sorted_on_devices = Program(by_group_and_scene, static=1)
 
 
 @program(static=1)
 def _gathered_in_order(seating: Seating, played: list[Outcomes], places: Array) -> Outcomes:
     """Apart from the play, which CPU devices do at half speed in a program that also gathers."""
     return in_order(seating, jax.lax.with_sharding_constraint(played, everywhere()), places)
+
+
+def _play_in_order(
+    seated: Callable, seating: Seating, counts: Int[np.ndarray, " scenes"], hidden: tuple
+) -> Outcomes:
+    """Sort the games, play them by `seated(order, hidden)`, and undo the sorting."""
+    if tuning().orders_on_host and jax.process_count() == 1:
+        played = seated(by_group_and_scene(seating, counts, hidden[0]), hidden)
+        return in_order(seating, *jax.device_get(played))
+    played = seated(_sorted_on_devices(seating, counts, hidden[0]), hidden)
+    return jax.device_get(_gathered_in_order.in_place(seating, *played))
 
 
 def play_games(
@@ -172,18 +121,19 @@ def play_games(
         counts = np.maximum(counts, seen.counts)
     blind, each = view_of(questioner) is Observation, targets.size // len(scenes)
     hidden = scenes.astype(np.int32).repeat(each), targets.astype(np.int32).ravel()
-    # A blind questioner reads few of a scene's rows, so spare places would only cost.
-    widest = max(each, 1 if blind else tuning().games_per_scene)
-    seating = plan_seating(tables, counts, hidden[0], rounds, widest, blind)
-    on_host = tuning().orders_on_host and jax.process_count() == 1
-    order = (by_group_and_scene if on_host else _sorted_on_devices)(seating, counts, hidden[0])
-    play_all = _play_by_products if needs_products(tables, blind) else _play_by_arithmetic
-    shared = *replicate((questioner, tables, seen)), np.uint32(seed)
-    played = play_all.in_place(seating, rounds, choose, shared, order, hidden)
-    if on_host:
-        outcomes = in_order(seating, *jax.device_get(played))
+    players, size = (questioner, tables, seen), int(counts[scenes].max())
+    if targets.size <= min(_FEW_GAMES, scenes_at_once(tables, size)):
+        shared = *on_one_device(players), np.uint32(seed)
+        played = play_few.in_place(Rules(rounds, size, choose), shared, hidden)
+        outcomes = Outcomes(*map(np.asarray, played))
     else:
-        outcomes = jax.device_get(_gathered_in_order.in_place(seating, *played))
+        # A blind questioner reads few of a scene's rows, so spare places would only cost.
+        widest = max(each, 1 if blind else tuning().games_per_scene)
+        seating = plan_seating(tables, counts, hidden[0], rounds, widest, blind)
+        play_all = _play_by_products if needs_products(tables, blind) else _play_by_arithmetic
+        shared = *replicate(players), np.uint32(seed)
+        seated = partial(play_all.in_place, seating, rounds, choose, shared)
+        outcomes = _play_in_order(seated, seating, counts, hidden)
     check_moves(outcomes.questions)
     for whole in outcomes:
         whole.setflags(write=False)  # as those from a device are

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from gw_jax.errors import InputError
+from gw_jax.runtime.allocation import aligned
 from gw_jax.runtime.files import atomic
 
 REFERENCE = "reference"
@@ -29,7 +30,9 @@ def read_features(
                 f"`features` has shape {features.shape} and `idx2img` {ids.shape}; "
                 "expected (images, columns) and (images,)"
             )
-        return _aligned(features.astype(np.float32)[:], ids[:].astype(np.int64), image_ids)
+        return aligned(
+            _in_order(features.astype(np.float32)[:], ids[:].astype(np.int64), image_ids)
+        )
 
 
 def feature_kind(path: Path) -> str:
@@ -67,7 +70,7 @@ def _opened(path: Path) -> Iterator[h5py.File]:
         raise InputError(f"{path}: {error}") from None
 
 
-def _aligned(
+def _in_order(
     features: Float[np.ndarray, "rows features"],
     ids: Int[np.ndarray, " rows"],
     wanted: Int[np.ndarray, " images"],

@@ -1,6 +1,5 @@
 """The mesh, how arrays get onto it, and how functions are compiled for it."""
 
-import math
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, is_dataclass
@@ -12,10 +11,10 @@ import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
+from gw_jax.runtime.allocation import aligned
 from gw_jax.runtime.tuning import compiler_options, on_cpu
 
 AXIS = "games"
-_ALIGNMENT = 64
 _SHARED_FROM = 2**20  # bytes
 
 
@@ -30,14 +29,6 @@ def everywhere() -> NamedSharding:
     return NamedSharding(mesh(), PartitionSpec())
 
 
-def aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """CPU devices share an aligned array instead of each taking a copy."""
-    size = math.prod(shape) * dtype.itemsize
-    raw = np.empty(size + _ALIGNMENT, np.uint8)
-    start = -raw.ctypes.data % _ALIGNMENT
-    return raw[start : start + size].view(dtype).reshape(shape)
-
-
 def place(value: Any) -> Array:
     sharding = everywhere()
     if isinstance(value, jax.Array) and value.sharding.is_equivalent_to(sharding, value.ndim):
@@ -45,15 +36,19 @@ def place(value: Any) -> Array:
         on_mesh = isinstance(value.sharding, NamedSharding)
         return value if on_mesh else jax.device_put(value, sharding)
     host = np.asarray(value)
-    if on_cpu() and host.nbytes >= _SHARED_FROM and host.ctypes.data % _ALIGNMENT:
-        host, unaligned = aligned_empty(host.shape, host.dtype), host
-        host[...] = unaligned
+    if on_cpu() and host.nbytes >= _SHARED_FROM:
+        host = aligned(host)
     return jax.make_array_from_callback(host.shape, sharding, host.__getitem__)
 
 
 def replicate(tree: Any) -> Any:
     """Put the same arrays, which every host must hold, on every device."""
     return jax.tree.map(place, tree)
+
+
+def on_one_device(tree: Any) -> Any:
+    """This host's first copy of each array. One that is on the mesh already is not moved."""
+    return jax.tree.map(lambda x: place(x).addressable_data(0), tree)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,8 @@ from jax.sharding import PartitionSpec as P
 from jaxtyping import Array, Bool, Float, Int
 
 from gw_jax.runtime import devices
-from gw_jax.runtime.devices import AXIS, Program, aligned_empty, replicate
+from gw_jax.runtime.allocation import aligned_empty
+from gw_jax.runtime.devices import AXIS, Program, replicate
 from gw_jax.runtime.rows import take
 from gw_jax.runtime.tuning import tuning
 

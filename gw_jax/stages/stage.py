@@ -6,6 +6,7 @@ from typing import Any, Generic
 
 from gw_jax.data.packed import Split
 from gw_jax.errors import AgentError
+from gw_jax.runtime.allocation import release_freed_memory
 from gw_jax.settings.config import Config
 from gw_jax.stages.keys import StageKey, Store, T, seed_for
 from gw_jax.training.loop import Monitor
@@ -59,5 +60,6 @@ class Work:
         """`make()`, kept in memory for later stages until one wants another version in the slot."""
         if slot not in self._held or self._held[slot][0] != version:
             self._held.pop(slot, None)  # two tables may not fit
+            release_freed_memory()
             self._held[slot] = version, make()
         return self._held[slot][1]

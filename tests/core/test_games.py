@@ -14,6 +14,7 @@ from gw_jax.bench import reference
 from gw_jax.core import arena, sizes
 from gw_jax.core.choice import greedy, scripted
 from gw_jax.core.experts import mixture_of_experts
+from gw_jax.core.seating import by_group_and_scene, plan_seating, seat
 from gw_jax.runtime.tuning import ACCELERATOR, CPU, tuned
 
 IGE, TPE = gw.InformationGainExpert(), gw.TargetPosteriorExpert()
@@ -74,6 +75,7 @@ def test_size_groups_and_shared_scenes_change_nothing(random_tables, monkeypatch
     tables = random_tables(counts.tolist())
     scenes, targets = np.arange(7), np.random.default_rng(0).integers(counts[:, None], size=(7, 3))
     flat = gw.play_games(IGE, tables, scenes.repeat(3), targets.ravel(), 2)
+    monkeypatch.setattr(arena, "_FEW_GAMES", 0)
     monkeypatch.setattr(sizes, "_FINE_FROM", 0)
     grouped = gw.play_games(IGE, tables, scenes, targets, 2)
     jax.tree.map(lambda a, b: np.testing.assert_array_equal(a, b.reshape(21, 2)), flat, grouped)
@@ -84,9 +86,9 @@ def test_games_side_by_side_keep_to_a_scene_and_none_is_lost(random_tables, monk
     monkeypatch.setattr(sizes, "_FINE_FROM", 0)
     rng = np.random.default_rng(seed)
     counts, scenes = rng.integers(1, 30, size=40), rng.geometric(0.1, size=1 + 40 * seed) % 40
-    seating = arena.plan_seating(random_tables([2]), counts, scenes, 1, widest=4, blind=False)
-    order = arena.by_group_and_scene(seating, counts, scenes)
-    seated = jax.jit(arena.seat, static_argnums=0)(seating, scenes, order)
+    seating = plan_seating(random_tables([2]), counts, scenes, 1, widest=4, blind=False)
+    order = by_group_and_scene(seating, counts, scenes)
+    seated = jax.jit(seat, static_argnums=0)(seating, scenes, order)
     rows, places = jax.device_get(seated)
     assert (rows.ravel()[places] == np.arange(len(scenes))).all() and rows.size < 2.5 * len(scenes)
     assert (scenes[rows] == scenes[rows[:, :1]]).all() and rows.min() >= 0 and rows.shape[1] <= 4
@@ -96,11 +98,12 @@ def test_games_side_by_side_keep_to_a_scene_and_none_is_lost(random_tables, monk
 
 def test_a_game_draws_the_same_beside_any_others(random_tables):
     tables, scenes = random_tables([5, 3, 4]), np.array([2, 0, 0, 1, 0, 0, 2, 0])
-    with tuned(CPU):
-        alone = gw.play_games(IGE, tables, scenes, np.arange(8) % 3, 3, choose=gw.sample)
-    with tuned(ACCELERATOR):
-        shared = gw.play_games(IGE, tables, scenes, np.arange(8) % 3, 3, choose=gw.sample)
-    jax.tree.map(np.testing.assert_array_equal, alone, shared)
+    few = gw.play_games(IGE, tables, scenes, np.arange(8) % 3, 3, choose=gw.sample)
+    many = np.tile(scenes, 5), np.arange(40) % 3
+    for choices in CPU, ACCELERATOR:
+        with tuned(choices):
+            played = gw.play_games(IGE, tables, *many, 3, choose=gw.sample)
+        jax.tree.map(lambda a, b: np.testing.assert_array_equal(a, b[:8]), few, played)
 
 
 def test_the_blind_policy_cannot_depend_on_the_target_or_the_objects(random_tables):

@@ -21,7 +21,8 @@ rng, counts = np.random.default_rng(0), [3, 5, 8]
 probs = rng.dirichlet(np.ones(3), (16, 10)).transpose(0, 2, 1).astype(np.float32)
 tables = gw.Tables.of(probs, counts, gw.SampledAnswers(probs), rng.standard_normal((3, 4)))
 expert = gw.InformationGainExpert()
-played = gw.play_games(expert, tables, np.arange(7) % 3, np.arange(7) % 3, 3)
+few, played = (gw.play_games(expert, tables, *[np.arange(n) % 3] * 2, 3) for n in (7, 37))
+assert np.array_equal(few.questions, played.questions[:7])
 
 # Seven scenes fill neither the devices nor the chunks.
 policy = Policy.untrained(BlindNetwork(10, 8), tables, jax.random.key(0))
