@@ -140,7 +140,7 @@ class Recipe:
     ensemble: int = 1
     """Networks that are averaged into the indA and people models."""
     bank: Bank = Bank()
-    width: int = 128
+    width: int = 64
     """Of the blind policy's LSTM and MLP."""
     dagger: Dagger = Dagger()
     reinforce: Reinforce = Reinforce()
@@ -187,6 +187,7 @@ IMPROVED = Recipe(
     calibrated=True,
     ensemble=3,
     bank=Bank(order="gain"),
+    width=128,
     dagger=Dagger(teacher="tree", rounds=10, expert_decay=0.8),
     reinforce=Reinforce(steps=500, learning_rate=1e-4, entropy=0.0, anytime=True),
     progressive=False,
