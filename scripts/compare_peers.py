@@ -74,17 +74,17 @@ def eager(function: Callable) -> Callable:
 def modes(compiled: bool) -> dict[str, Callable]:
     wraps: dict[str, Callable] = {"eager": eager}
     if compiled:
-        wraps["compiled"] = torch.compile
+        wraps["compiled"] = partial(torch.compile, dynamic=False)
     if compiled and ON_GPU:
-        wraps["CUDA graphs"] = partial(torch.compile, mode="reduce-overhead")
+        wraps["CUDA graphs"] = partial(torch.compile, dynamic=False, mode="reduce-overhead")
     return wraps
 
 
 def forms(task: str, work: Workload, wrap: Callable) -> Iterator[tuple[str, Callable, int, int]]:
     """PyTorch's ways of doing a task: a builder for any chunk, a first chunk, and the largest."""
     if task in TRAINING:
-        params = untrained_policy(work).params
-        yield "whole batches", lambda _: torch_peers.training(task, work, params, wrap), 1, 1
+        build = partial(torch_peers.training, task, work, untrained_policy(work).params, wrap)
+        yield "scenes", build, 4096 if ON_GPU else 128, work.batch[0]
     elif task == "table":
         inputs, pairs = table_inputs(work)[1:], 2**20 if ON_GPU else 6400
         build, objects = partial(torch_peers.table, *inputs, wrap), len(inputs[2].categories)
@@ -129,7 +129,7 @@ def disagreement(task: str, work: Workload, ours: Any, theirs: Any) -> float:
     return max(gaps)
 
 
-def turn(run: Callable) -> float:
+def warm_seconds(run: Callable) -> float:
     """Once the other's threads are asleep. A brief job is repeated, so that it is timed warm."""
     time.sleep(0.05)
     times = [seconds(run)]
@@ -142,7 +142,7 @@ def race(ours: Callable, theirs: Callable) -> tuple[float, float]:
     """Median seconds of each, taking turns so that both meet the same machine."""
     times = []
     while len(times) < 3 or (len(times) < 9 and np.sum(times) < 6):
-        times.append([turn(ours), turn(theirs)])
+        times.append([warm_seconds(ours), warm_seconds(theirs)])
     return tuple(np.median(times, axis=0))
 
 
@@ -152,7 +152,7 @@ def against_torch(task: str, work: Workload, compiled: bool) -> dict[str, Any]:
 
     def rate(form: str, build: Callable, chunk: int) -> float:
         nonlocal best
-        name, run = f"{form}, {chunk} at once" if task not in TRAINING else form, build(chunk)
+        name, run = f"{form}, {chunk} at once", build(chunk)
         gap = disagreement(task, work, ours, run())
         assert gap < TOLERANCE, f"{task}: PyTorch ({name}) is {gap} away"
         tried[name] = job.amount / statistics.median(measure.repeated(partial(seconds, run), 0.5))
@@ -259,18 +259,22 @@ def oracles(options: Options) -> dict[str, Any]:
         train, valid = map(examples.take, np.s_[5000:, :5000])
     network = OracleNetwork(words, replace(Oracle(), epochs=options.epochs))
     params = initial_oracle(network, train, np.uint32(0))
-    ours = Clock()
-    fit(oracle_training(network, train, valid), ours)
-    torch_peers.train_oracle(params, network.sizes, train, valid, (theirs := Clock()).note)
-    goal = max(min(loss for _, loss in clock.reached) for clock in (ours, theirs))
-    own, peer = (next(t for t, loss in clock.reached if loss <= goal) for clock in (ours, theirs))
-    curves = {"gw_jax_curve": ours.reached, "peer_curve": theirs.reached}
+    clocks = {"gw_jax": Clock()}
+    fit(oracle_training(network, train, valid), clocks["gw_jax"])
+    for mode, wrap in modes(options.compile).items():
+        with torch.compiler.config.patch(force_disable_caches=True):  # as gw_jax's cache is
+            clocks[mode] = Clock()
+            torch_peers.train_oracle(params, network.sizes, train, valid, wrap, clocks[mode].note)
+    curves = {name: clock.reached for name, clock in clocks.items()}
+    goal = max(min(loss for _, loss in curve) for curve in curves.values())
+    own, *peers = (next(t for t, loss in curve if loss <= goal) for curve in curves.values())
     return {
         "valid_loss": goal,
         "gw_jax_seconds": own,
-        "peer_seconds": peer,
-        "ratio": peer / own,
-    } | curves
+        "peer_seconds": min(peers),
+        "ratio": min(peers) / own,
+        "curves": curves,
+    }
 
 
 def compare(options: Options) -> None:

@@ -4,8 +4,9 @@ Each builder takes a gw_jax workload, and `wrap`: the identity, or a form of `to
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial, reduce
+from itertools import starmap
 from typing import Any
 
 import jax.numpy as jnp
@@ -184,27 +185,34 @@ class Policy(nn.Module):
         return torch.stack(policies, 2), torch.stack(questions, 2)
 
 
-def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
-    optimiser.zero_grad()
-    loss.backward()
+def descend(optimiser: torch.optim.Optimizer, losses: Iterable[Tensor], keep: bool = False) -> None:
+    """One update on the sum of the losses, of which only one need be held at a time."""
+    optimiser.zero_grad(set_to_none=not keep)
+    for loss in losses:
+        loss.backward()
     nn.utils.clip_grad_norm_(optimiser.param_groups[0]["params"], 5.0, foreach=True)
     optimiser.step()
 
 
-def training(task: str, work: Workload, params: Any, wrap: Wrap) -> Callable[[], None]:
-    """The updates of the benchmark's `reinforce` or `dagger` task."""
+def training(task: str, work: Workload, params: Any, wrap: Wrap, chunk: int) -> Callable[[], None]:
+    """The updates of the benchmark's `reinforce` or `dagger` task, `chunk` scenes at a time."""
     tables, features, policy = Tables(work), tensor(work.features), Policy(params)
     optimiser = torch.optim.Adam(policy.parameters(), 1e-3, fused=True)
     batch, per_scene, steps = work.batch
+    parts = [min(chunk, batch - start) for start in range(0, batch, chunk)]
+    # A CUDA graph reuses its outputs, so several parts' gradients need buffers of their own.
+    step = partial(descend, optimiser, keep=len(parts) > 1)
+    for weight in policy.parameters():
+        weight.grad = torch.zeros_like(weight)
     play = torch.autocast(DEVICE, torch.bfloat16, work.dtype == "bfloat16")(wrap(policy))
 
-    def deal() -> tuple[Tensor, Tensor, Tensor]:
-        scenes = torch.randint(len(features), (batch,), device=DEVICE)
-        targets = (torch.rand(batch, per_scene, device=DEVICE) * tables.counts[scenes, None]).long()
+    def deal(count: int) -> tuple[Tensor, Tensor, Tensor]:
+        scenes = torch.randint(len(features), (count,), device=DEVICE)
+        targets = (torch.rand(count, per_scene, device=DEVICE) * tables.counts[scenes, None]).long()
         return scenes, targets, tables.answers[tables.first[scenes, None] + targets]
 
-    def reinforce() -> None:
-        scenes, targets, truth = deal()
+    def reinforce(count: int) -> Tensor:
+        scenes, targets, truth = deal(count)
         policies, questions = play(features[scenes], truth)
         rows, present = tables.slots(scenes, tables.size)
         heard = tables.rows[
@@ -213,20 +221,18 @@ def training(task: str, work: Workload, params: Any, wrap: Wrap) -> Callable[[],
         won = ((heard.log().sum(2) + present[:, None].log()).argmax(2) == targets).float()
         advantage = won - (won.sum(1, keepdim=True) - won) / max(per_scene - 1, 1)
         log_probs = policies.gather(3, questions[..., None]).sum((2, 3))
-        descend(
-            optimiser,
-            -(advantage * log_probs).mean() + 0.01 * (policies.exp() * policies).sum(3).mean(),
-        )
+        loss = -(advantage * log_probs).mean() + 0.01 * (policies.exp() * policies).sum(3).mean()
+        return loss * (count / batch)
 
     @torch.no_grad()
-    def collect() -> tuple[Tensor, ...]:
+    def collect(count: int) -> tuple[Tensor, ...]:
         """Each round needs the learner's move as well as the expert's label."""
-        scenes, targets, truth = deal()
+        scenes, targets, truth = deal(count)
         questions = play(features[scenes], truth)[1].clone()  # a CUDA graph reuses its outputs
         rows, present = tables.slots(scenes, tables.size)
         table, answers = tables.gather(rows), truth.gather(2, questions)
         belief, labels = present[:, None].float().expand(-1, per_scene, -1), []
-        scene = torch.arange(batch, device=DEVICE)[:, None]
+        scene = torch.arange(count, device=DEVICE)[:, None]
         for turn in range(TRAIN_ROUNDS - 1):
             belief = belief / belief.sum(2, keepdim=True)
             labels.append(gain(belief, table).max(2).indices)
@@ -235,14 +241,17 @@ def training(task: str, work: Workload, params: Any, wrap: Wrap) -> Callable[[],
         after = (table[scene, targets] / marginal).gather(2, truth[:, :, None])[:, :, 0]
         return scenes, truth, questions, torch.stack([*labels, after.max(2).indices], 2)
 
+    def imitate(scenes: Tensor, truth: Tensor, questions: Tensor, labels: Tensor) -> Tensor:
+        policies = play(features[scenes], truth, questions)[0]
+        return -policies.gather(3, labels[..., None]).mean() * (len(scenes) / batch)
+
     def run() -> None:
         if task == "reinforce":
             for _ in range(steps):
-                reinforce()
+                step(map(reinforce, parts))
             return
-        for scenes, truth, questions, labels in [collect() for _ in range(steps)]:
-            policies = play(features[scenes], truth, questions)[0]
-            descend(optimiser, -policies.gather(3, labels[..., None]).mean())
+        for collected in [list(map(collect, parts)) for _ in range(steps)]:
+            step(starmap(imitate, collected))
 
     return run
 
@@ -302,7 +311,12 @@ def table(params: Any, tokens: Any, objects: Any, wrap: Wrap, chunk: int) -> Cal
 
 
 def train_oracle(
-    params: Any, settings: Any, train: Examples, valid: Examples, report: Callable[[float], None]
+    params: Any,
+    settings: Any,
+    train: Examples,
+    valid: Examples,
+    wrap: Wrap,
+    report: Callable[[float], None],
 ) -> None:
     """gw_jax's batches and schedule. `report` gets each epoch's validation loss."""
     oracle = Oracle(params)
@@ -317,8 +331,8 @@ def train_oracle(
     )
     ladder = width_ladder(tokens.shape[1])
 
-    def loss(rows: Tensor, words: int) -> Tensor:
-        encoded = oracle.question(tokens[questions[rows[:, 0]], :words])
+    @wrap  # not the LSTM, which is one fused call already
+    def loss(rows: Tensor, encoded: Tensor) -> Tensor:
         logits = oracle(encoded[:, None], *(column[rows] for column in objects)).flatten(0, 1)
         given = answers[rows].where(rows != SPARE, SPARE).flatten()
         return F.cross_entropy(logits, given, ignore_index=SPARE, reduction="sum") / len(rows)
@@ -335,6 +349,7 @@ def train_oracle(
     for epoch in range(settings.epochs):
         plan = plan_epoch(*train[:2], settings.batch, np.random.default_rng([0, epoch]))
         for rows, width in zip(tensor(plan.batches), plan.widths.tolist(), strict=True):
-            descend(optimiser, loss(rows, ladder[width]) / float(plan.filled))
+            encoded = oracle.question(tokens[questions[rows[:, 0]], : ladder[width]])
+            descend(optimiser, [loss(rows, encoded) / float(plan.filled)])
             schedule.step()
         report(valid_loss(*held_out))
