@@ -22,7 +22,7 @@ from gw_jax.runtime.devices import Program, everywhere, on_one_device, program, 
 from gw_jax.runtime.parallel import map_chunks, tabulate
 from gw_jax.runtime.tuning import tuning
 
-_FEW_GAMES = 32  # are played on one device, sooner than they could be shared out
+_FEW_GAMES = 32  # at most: if they fit one chunk, a device plays them sooner than all could
 
 
 class Outcomes(NamedTuple):
@@ -85,10 +85,10 @@ def _gathered_in_order(seating: Seating, played: list[Outcomes], places: Array) 
     return in_order(seating, jax.lax.with_sharding_constraint(played, everywhere()), places)
 
 
-def _play_in_order(
+def _sort_play_unsort(
     seated: Callable, seating: Seating, counts: Int[np.ndarray, " scenes"], hidden: tuple
 ) -> Outcomes:
-    """Sort the games, play them by `seated(order, hidden)`, and undo the sorting."""
+    """`seated(order, hidden)` plays them. The sorting is done where it is fastest."""
     if tuning().orders_on_host and jax.process_count() == 1:
         played = seated(by_group_and_scene(seating, counts, hidden[0]), hidden)
         return in_order(seating, *jax.device_get(played))
@@ -122,7 +122,8 @@ def play_games(
     blind, each = view_of(questioner) is Observation, targets.size // len(scenes)
     hidden = scenes.astype(np.int32).repeat(each), targets.astype(np.int32).ravel()
     players, size = (questioner, tables, seen), int(counts[scenes].max())
-    if targets.size <= min(_FEW_GAMES, scenes_at_once(tables, size)):
+    products = needs_products(tables, blind)
+    if not products and targets.size <= min(_FEW_GAMES, scenes_at_once(tables, size)):
         shared = *on_one_device(players), np.uint32(seed)
         played = play_few.in_place(Rules(rounds, size, choose), shared, hidden)
         outcomes = Outcomes(*map(np.asarray, played))
@@ -130,10 +131,10 @@ def play_games(
         # A blind questioner reads few of a scene's rows, so spare places would only cost.
         widest = max(each, 1 if blind else tuning().games_per_scene)
         seating = plan_seating(tables, counts, hidden[0], rounds, widest, blind)
-        play_all = _play_by_products if needs_products(tables, blind) else _play_by_arithmetic
+        play_all = _play_by_products if products else _play_by_arithmetic
         shared = *replicate(players), np.uint32(seed)
         seated = partial(play_all.in_place, seating, rounds, choose, shared)
-        outcomes = _play_in_order(seated, seating, counts, hidden)
+        outcomes = _sort_play_unsort(seated, seating, counts, hidden)
     check_moves(outcomes.questions)
     for whole in outcomes:
         whole.setflags(write=False)  # as those from a device are

@@ -84,8 +84,8 @@ def _in_order(
     if missing := sorted(set(wanted.tolist()) - rows.keys()):
         raise ValueError(f"features are missing for image {missing[0]} ({len(missing)} in all)")
     order = [rows[image] for image in wanted.tolist()]
-    aligned = features[order]
-    if not (finite := np.isfinite(aligned).all(axis=1)).all():
+    ordered = features[order]
+    if not (finite := np.isfinite(ordered).all(axis=1)).all():
         bad = finite.argmin()
         raise ValueError(f"row {order[bad]}: the features of image {wanted[bad]} are not finite")
-    return aligned
+    return ordered

@@ -47,8 +47,12 @@ def replicate(tree: Any) -> Any:
 
 
 def on_one_device(tree: Any) -> Any:
-    """This host's first copy of each array. One that is on the mesh already is not moved."""
-    return jax.tree.map(lambda x: place(x).addressable_data(0), tree)
+    """This host's first copy of each array. One on the mesh or in NumPy is not moved."""
+
+    def first_copy(x: Any) -> Any:
+        return place(x).addressable_data(0) if isinstance(x, jax.Array) else np.asarray(x)
+
+    return jax.tree.map(first_copy, tree)
 
 
 @dataclass(frozen=True)

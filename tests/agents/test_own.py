@@ -152,6 +152,7 @@ def test_it_resumes_exactly_within_its_second_training(again, monkeypatch, capsy
     whole = again([Mine()]).manifest.stages
     with monkeypatch.context() as patch, pytest.raises(Interrupted, match="without --redo"):
         patch.setattr(Log, "record", record_and_signal)
+        patch.setattr("gw_jax.training.loop._DISPATCH_SECONDS", 0)  # a pause after every step
         again([Mine()], redo="*-taught-*")
     capsys.readouterr()
     assert again([Mine()]).manifest.stages == whole

@@ -21,6 +21,11 @@ IGE, TPE = gw.InformationGainExpert(), gw.TargetPosteriorExpert()
 KEY = jax.random.key(0)
 
 
+@pytest.fixture(params=[0, 32], ids=["seated", "few"])
+def each_path(request, monkeypatch):
+    monkeypatch.setattr(arena, "_FEW_GAMES", request.param)
+
+
 def every_game(counts):
     return np.repeat(np.arange(len(counts)), counts), np.concatenate([np.arange(n) for n in counts])
 
@@ -31,7 +36,7 @@ def bisecting_table(bits):
     return np.stack([yes, 1 - yes], axis=1)
 
 
-def test_ige_halves_the_candidates_with_every_answer():
+def test_ige_halves_the_candidates_with_every_answer(each_path):
     played = gw.play_games(IGE, gw.Tables.of(bisecting_table(4)), *every_game([16]), 4)
     np.testing.assert_allclose(played.success, np.tile([1 / 8, 1 / 4, 1 / 2, 1], (16, 1)))
 
@@ -68,6 +73,14 @@ def test_reordering_objects_changes_nothing(random_tables, questioner):
     before = gw.play_games(questioner, gw.Tables.of(probs), scenes, order, 4)
     after = gw.play_games(questioner, gw.Tables.of(probs[order]), scenes, np.arange(9), 4)
     jax.tree.map(np.testing.assert_array_equal, before, after)
+
+
+@pytest.mark.parametrize("targets", [[[0]], [[2, 0, 1]]])
+def test_outcomes_are_read_only_and_shaped_like_the_targets(each_path, targets):
+    played = gw.play_games(IGE, gw.Tables.of(bisecting_table(2)), [0], targets, 2)
+    assert all(x.shape == (*np.shape(targets), 2) and not x.flags.writeable for x in played)
+    bits = np.array(targets)[..., None] >> played.questions & 1
+    np.testing.assert_array_equal(played.answers, 1 - bits)
 
 
 def test_size_groups_and_shared_scenes_change_nothing(random_tables, monkeypatch, each_tuning):
@@ -153,7 +166,7 @@ def test_sampled_answers_follow_the_table():
     np.testing.assert_allclose(np.bincount(answers.ravel()) / 10_000, [0.7, 0.2, 0.1], atol=0.02)
 
 
-def test_a_questioner_can_be_shown_other_objects_than_it_guesses_among():
+def test_a_questioner_can_be_shown_other_objects_than_it_guesses_among(each_path):
     tables, seen = gw.Tables.of(bisecting_table(2)), gw.Tables.of(bisecting_table(2)[::2])
     played = gw.play_games(IGE, tables, *every_game([4]), 1, seen=seen)
     assert played.questions.ravel().tolist() == [1] * 4  # the only bit in which those two differ
@@ -213,8 +226,9 @@ def test_a_subclass_of_the_blind_view_is_blind():
     assert set(Stubborn.shown) == {gw.Observation}
 
 
-def test_one_nan_logit_is_refused(each_tuning):
-    broken, tables = Stubborn(np.array([np.nan, 1])), gw.Tables.of(bisecting_table(2))
+@pytest.mark.parametrize("sees", [gw.Observation, gw.Scene])
+def test_one_nan_logit_is_refused(each_tuning, sees):
+    broken, tables = Stubborn(np.array([np.nan, 1]), sees), gw.Tables.of(bisecting_table(2))
     for play in ways_to_play(broken, tables):
         with pytest.raises(gw.InputError, match="logits hold a NaN"):
             play()

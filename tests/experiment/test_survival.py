@@ -49,6 +49,7 @@ def signal_at(monkeypatch, number, moments):
             os.kill(os.getpid(), number)
 
     monkeypatch.setattr(Log, "record", record_and_signal)
+    monkeypatch.setattr("gw_jax.training.loop._DISPATCH_SECONDS", 0)  # a pause after every step
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
