@@ -7,6 +7,7 @@ import shutil
 import signal
 import sys
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +27,7 @@ from gw_jax.report.formats import as_latex
 from gw_jax.report.played import export_games
 from gw_jax.report.table import read_rows
 from gw_jax.runtime.progress import Log
+from gw_jax.runtime.tuning import tuned, tuning
 from gw_jax.settings.config import Reinforce
 from gw_jax.settings.presets import changed
 from gw_jax.training.reinforce import train_reinforce
@@ -152,8 +154,8 @@ def test_it_resumes_exactly_within_its_second_training(again, monkeypatch, capsy
     whole = again([Mine()]).manifest.stages
     with monkeypatch.context() as patch, pytest.raises(Interrupted, match="without --redo"):
         patch.setattr(Log, "record", record_and_signal)
-        patch.setattr("gw_jax.training.loop._DISPATCH_SECONDS", 0)  # a pause after every step
-        again([Mine()], redo="*-taught-*")
+        with tuned(replace(tuning(), updates=10)):  # so that a dispatch ends at that step
+            again([Mine()], redo="*-taught-*")
     capsys.readouterr()
     assert again([Mine()]).manifest.stages == whole
     assert f"{TAUGHT}: resuming from step-000000030" in capsys.readouterr().err
