@@ -280,7 +280,8 @@ def oracles(options: Options) -> dict[str, Any]:
 def compare(options: Options) -> None:
     jax.config.update("jax_enable_compilation_cache", False)
     torch.set_float32_matmul_precision("high" if ON_GPU else "highest")  # TF32, even for experts
-    torch._dynamo.config.recompile_limit = 64
+    torch._dynamo.config.recompile_limit = 256  # each size and chunk is compiled for
+    torch._dynamo.config.fail_on_recompile_limit_hit = True  # else it would quietly run eager
     for task in options.only:
         if task == "oracle":
             print(json.dumps({"task": task} | oracles(options)), flush=True)
