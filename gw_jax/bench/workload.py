@@ -84,5 +84,5 @@ class Workload:
         return self.games // targets, targets, self.updates(40)
 
     def updates(self, chunks: int) -> int:
-        """Updates in a timed run: enough to fill that many chunks, and from 4 to 100."""
-        return min(100, max(4, chunks * tuning().training_games // self.games))
+        """Updates in a timed run: enough to fill that many chunks, and from 1 to 100."""
+        return min(100, max(1, chunks * tuning().training_games // self.games))
