@@ -1,7 +1,7 @@
 """Time gw_jax beside PyTorch and pymdp, on the same arrays, and check that they agree.
 
 Needs `pip install ".[peers]"`. Prints a JSON line for each comparison. PyTorch is given its
-best chunk size, found by a search, both eager and compiled (with CUDA graphs on a GPU).
+best chunk size, found by a search, both eager and compiled, and on a GPU as one CUDA graph.
 """
 
 import json
@@ -19,6 +19,7 @@ import numpy as np
 import torch
 import torch_peers
 import tyro
+from torch_peers import Mode
 from tyro.conf import arg
 
 import gw_jax as gw
@@ -67,34 +68,29 @@ def seconds(run: Callable[[], Any]) -> float:
     return measure.seconds(lambda: (run(), ON_GPU and torch.cuda.synchronize()))
 
 
-def eager(function: Callable) -> Callable:
-    return function
+def modes(compiled: bool, graphed: bool = ON_GPU) -> dict[str, Mode]:
+    """A graph only spares launches, so compiled code is not tried without one where it can be."""
+    ways = {"eager": Mode()} | ({"graph": Mode(graphed=True)} if graphed else {})
+    name = "compiled graph" if graphed else "compiled"
+    return ways | ({name: Mode(True, graphed)} if compiled else {})
 
 
-def modes(compiled: bool) -> dict[str, Callable]:
-    wraps: dict[str, Callable] = {"eager": eager}
-    if compiled:
-        wraps["compiled"] = partial(torch.compile, dynamic=False)
-    if compiled and ON_GPU:
-        wraps["CUDA graphs"] = partial(torch.compile, dynamic=False, mode="reduce-overhead")
-    return wraps
-
-
-def forms(task: str, work: Workload, wrap: Callable) -> Iterator[tuple[str, Callable, int, int]]:
+def forms(task: str, work: Workload, mode: Mode) -> Iterator[tuple[str, Callable, int, int]]:
     """PyTorch's ways of doing a task: a builder for any chunk, a first chunk, and the largest."""
     if task in TRAINING:
-        build = partial(torch_peers.training, task, work, untrained_policy(work).params, wrap)
-        yield "scenes", build, 4096 if ON_GPU else 128, work.batch[0]
+        build = partial(torch_peers.training, task, work, untrained_policy(work).params, mode)
+        scenes, _, updates = work.batch  # DAgger can collect for all its updates at once
+        yield "scenes", build, 16_384 if ON_GPU else 128, scenes * updates ** (task == "dagger")
     elif task == "table":
-        inputs, pairs = table_inputs(work)[1:], 2**20 if ON_GPU else 6400
-        build, objects = partial(torch_peers.table, *inputs, wrap), len(inputs[2].categories)
+        inputs, pairs = table_inputs(work)[1:], 2**22 if ON_GPU else 6400
+        build, objects = partial(torch_peers.table, *inputs, mode), len(inputs[2].categories)
         yield "objects", build, max(1, pairs // work.questions), objects
     else:
         for most in (1, ACCELERATOR.games_per_scene) if task == "expert" else (1,):
-            build = partial(torch_peers.expert, task, work, wrap, most=most)
+            build = partial(torch_peers.expert, task, work, mode, most=most)
             yield f"rows of up to {most} games", build, 65_536 if ON_GPU else 256, work.games
-        if task == "expert" and wrap is not eager and work.counts.max() <= 20:
-            build = partial(torch_peers.expert, task, work, wrap, most=1, fused=True)
+        if task == "expert" and mode.compiled and work.counts.max() <= 20:
+            build = partial(torch_peers.expert, task, work, mode, most=1, fused=True)
             yield "term by term", build, 65_536 if ON_GPU else 256, work.games
 
 
@@ -160,10 +156,10 @@ def against_torch(task: str, work: Workload, compiled: bool) -> dict[str, Any]:
         say(f"{task}: PyTorch, {name}: {tried[name]:,.0f} a second")
         return tried[name]
 
-    for mode, wrap in modes(compiled).items():
+    for name, mode in modes(compiled).items():
         torch.compiler.reset()
-        for form, build, first, largest in forms(task, work, wrap):
-            climb(partial(rate, f"{mode}, {form}", build), first, largest)
+        for form, build, first, largest in forms(task, work, mode):
+            climb(partial(rate, f"{name}, {form}", build), first, largest)
     best()  # a later mode may have dropped its compiled code
     own, peer = race(job.run, best)
     peer = min(peer, job.amount / max(tried.values()))  # it can be half as fast when taking turns
@@ -261,10 +257,10 @@ def oracles(options: Options) -> dict[str, Any]:
     params = initial_oracle(network, train, np.uint32(0))
     clocks = {"gw_jax": Clock()}
     fit(oracle_training(network, train, valid), clocks["gw_jax"])
-    for mode, wrap in modes(options.compile).items():
+    for name, mode in modes(options.compile, graphed=False).items():
         with torch.compiler.config.patch(force_disable_caches=True):  # as gw_jax's cache is
-            clocks[mode] = Clock()
-            torch_peers.train_oracle(params, network.sizes, train, valid, wrap, clocks[mode].note)
+            clocks[name] = Clock()
+            torch_peers.train_oracle(params, network.sizes, train, valid, mode, clocks[name].note)
     curves = {name: clock.reached for name, clock in clocks.items()}
     goal = max(min(loss for _, loss in curve) for curve in curves.values())
     own, *peers = (next(t for t, loss in curve if loss <= goal) for curve in curves.values())

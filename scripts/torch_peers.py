@@ -1,13 +1,12 @@
 """The benchmark's work in PyTorch, written to be fast. `compare_peers.py` runs it.
 
-Each builder takes a gw_jax workload, and `wrap`: the identity, or a form of `torch.compile`.
+Each builder takes a gw_jax workload, and a `Mode`, which says how PyTorch runs it.
 """
 
 import math
 from collections.abc import Callable, Iterable
 from functools import partial, reduce
-from itertools import starmap
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -22,7 +21,34 @@ from gw_jax.core.seating import by_group_and_scene, plan_seating, seat
 from gw_jax.core.sizes import padded_sizes
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-Wrap = Callable[[Callable], Callable]
+
+
+class Mode(NamedTuple):
+    compiled: bool = False
+    graphed: bool = False
+
+    def compile(self, function: Callable) -> Callable:
+        return torch.compile(function, dynamic=False) if self.compiled else function
+
+    def capture(self, work: Callable[[], Any]) -> Callable[[], Any]:
+        return Graph(work) if self.graphed else work
+
+
+class Graph:
+    """All the kernels of some work as one CUDA graph, which costs one launch and no Python."""
+
+    def __init__(self, work: Callable[[], Any]) -> None:
+        self.work, self.graph = work, torch.cuda.CUDAGraph()  # the work keeps its tensors alive
+        stream = torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            work()  # to compile it, and to make the optimiser's state
+        with torch.cuda.graph(self.graph, stream=stream, capture_error_mode="thread_local"):
+            self.result = work()
+
+    def __call__(self) -> Any:
+        self.graph.replay()
+        return self.result
 
 
 def tensor(array: Any) -> Tensor:
@@ -87,12 +113,13 @@ def tpe_round(belief: Tensor, heard: Tensor, own: Tensor, game: Tensor) -> tuple
 
 
 def expert(
-    task: str, work: Workload, wrap: Wrap, chunk: int, most: int, fused: bool = False
+    task: str, work: Workload, mode: Mode, chunk: int, most: int, fused: bool = False
 ) -> Callable[[], np.ndarray]:
     """Plays the games, up to `most` on one copy of a scene, and returns each one's questions."""
     tables = Tables(work)
     lone_round = partial(ige_round, fused_gain if fused else gain)
     one_round = tpe_round if task == "tpe" else lone_round if most == 1 else shared_round
+    one_round = mode.compile(one_round)
 
     def play(belief: Tensor, *rest: Tensor) -> Tensor:
         questions = []
@@ -101,8 +128,6 @@ def expert(
             questions.append(question)
         return torch.stack(questions, -1)
 
-    # A CUDA graph copies its inputs, so it should span the game. A CPU compiles one round sooner.
-    play, one_round = (wrap(play), one_round) if DEVICE == "cuda" else (play, wrap(one_round))
     scenes, targets = map(tensor, work.hidden)
     seating = plan_seating(work.tables, work.counts, work.hidden[0], PLAY_ROUNDS, most, blind=False)
     order = by_group_and_scene(seating, work.counts, work.hidden[0])
@@ -114,8 +139,9 @@ def expert(
         for games in tensor(together[sizes == size]).split(chunk)
     ]
 
+    @mode.capture
     @torch.inference_mode()
-    def run() -> np.ndarray:
+    def run() -> Tensor:
         asked = torch.empty((work.games, PLAY_ROUNDS), dtype=torch.long, device=DEVICE)
         for size, games in chunks:
             rows, present = tables.slots(scenes[games[:, 0]], size)
@@ -131,9 +157,9 @@ def expert(
             else:
                 belief = belief[:, None].repeat(1, games.shape[1], 1)
                 asked[games] = play(belief, table, truth, scene[:, None])
-        return asked.cpu().numpy()
+        return asked.int()
 
-    return run
+    return lambda: run().cpu().numpy()
 
 
 def linear(weights: dict[str, Any]) -> nn.Linear:
@@ -185,35 +211,40 @@ class Policy(nn.Module):
         return torch.stack(policies, 2), torch.stack(questions, 2)
 
 
-def descend(optimiser: torch.optim.Optimizer, losses: Iterable[Tensor], keep: bool = False) -> None:
+def descend(optimiser: torch.optim.Optimizer, losses: Iterable[Tensor]) -> None:
     """One update on the sum of the losses, of which only one need be held at a time."""
-    optimiser.zero_grad(set_to_none=not keep)
+    optimiser.zero_grad()
     for loss in losses:
         loss.backward()
     nn.utils.clip_grad_norm_(optimiser.param_groups[0]["params"], 5.0, foreach=True)
     optimiser.step()
 
 
-def training(task: str, work: Workload, params: Any, wrap: Wrap, chunk: int) -> Callable[[], None]:
+def training(task: str, work: Workload, params: Any, mode: Mode, chunk: int) -> Callable[[], None]:
     """The updates of the benchmark's `reinforce` or `dagger` task, `chunk` scenes at a time."""
     tables, features, policy = Tables(work), tensor(work.features), Policy(params)
-    optimiser = torch.optim.Adam(policy.parameters(), 1e-3, fused=True)
+    optimiser = torch.optim.Adam(policy.parameters(), 1e-3, fused=True, capturable=mode.graphed)
     batch, per_scene, steps = work.batch
-    parts = [min(chunk, batch - start) for start in range(0, batch, chunk)]
-    # A CUDA graph reuses its outputs, so several parts' gradients need buffers of their own.
-    step = partial(descend, optimiser, keep=len(parts) > 1)
-    for weight in policy.parameters():
-        weight.grad = torch.zeros_like(weight)
-    play = torch.autocast(DEVICE, torch.bfloat16, work.dtype == "bfloat16")(wrap(policy))
+
+    def parts(scenes: int) -> list[int]:
+        return [min(chunk, scenes - start) for start in range(0, scenes, chunk)]
+
+    def play(scenes: Tensor, *rest: Tensor) -> tuple[Tensor, Tensor]:
+        with torch.autocast(DEVICE, torch.bfloat16, work.dtype == "bfloat16"):
+            return policy(features[scenes], *rest)
+
+    def true_answers(scenes: Tensor, targets: Tensor) -> Tensor:
+        return tables.answers[tables.first[scenes, None] + targets]
 
     def deal(count: int) -> tuple[Tensor, Tensor, Tensor]:
         scenes = torch.randint(len(features), (count,), device=DEVICE)
         targets = (torch.rand(count, per_scene, device=DEVICE) * tables.counts[scenes, None]).long()
-        return scenes, targets, tables.answers[tables.first[scenes, None] + targets]
+        return scenes, targets, true_answers(scenes, targets)
 
+    @mode.compile
     def reinforce(count: int) -> Tensor:
         scenes, targets, truth = deal(count)
-        policies, questions = play(features[scenes], truth)
+        policies, questions = play(scenes, truth)
         rows, present = tables.slots(scenes, tables.size)
         heard = tables.rows[
             rows[:, None, None], truth.gather(2, questions)[..., None], questions[..., None]
@@ -225,10 +256,11 @@ def training(task: str, work: Workload, params: Any, wrap: Wrap, chunk: int) -> 
         return loss * (count / batch)
 
     @torch.no_grad()
+    @mode.compile
     def collect(count: int) -> tuple[Tensor, ...]:
         """Each round needs the learner's move as well as the expert's label."""
         scenes, targets, truth = deal(count)
-        questions = play(features[scenes], truth)[1].clone()  # a CUDA graph reuses its outputs
+        questions = play(scenes, truth)[1]
         rows, present = tables.slots(scenes, tables.size)
         table, answers = tables.gather(rows), truth.gather(2, questions)
         belief, labels = present[:, None].float().expand(-1, per_scene, -1), []
@@ -239,19 +271,29 @@ def training(task: str, work: Workload, params: Any, wrap: Wrap, chunk: int) -> 
             belief = belief * table[scene, :, answers[..., turn], questions[..., turn]]
         marginal = torch.bmm(belief, table.flatten(2)).unflatten(2, (4, -1))
         after = (table[scene, targets] / marginal).gather(2, truth[:, :, None])[:, :, 0]
-        return scenes, truth, questions, torch.stack([*labels, after.max(2).indices], 2)
+        return scenes, targets, questions, torch.stack([*labels, after.max(2).indices], 2)
 
-    def imitate(scenes: Tensor, truth: Tensor, questions: Tensor, labels: Tensor) -> Tensor:
-        policies = play(features[scenes], truth, questions)[0]
-        return -policies.gather(3, labels[..., None]).mean() * (len(scenes) / batch)
+    def collect_all() -> list[Tensor]:
+        return [torch.cat(each) for each in zip(*map(collect, parts(batch * steps)), strict=True)]
+
+    def refill() -> None:
+        for old, new in zip(buffer, collect_all(), strict=True):
+            old.copy_(new)
+
+    @mode.compile
+    def imitate(count: int) -> Tensor:
+        slots = torch.randint(batch * steps, (count,), device=DEVICE)
+        scenes, targets, questions, labels = (each[slots] for each in buffer)
+        policies = play(scenes, true_answers(scenes, targets), questions)[0]
+        return -policies.gather(3, labels[..., None]).mean() * (count / batch)
+
+    loss, buffer = (reinforce, []) if task == "reinforce" else (imitate, collect_all())
+    begin = [mode.capture(refill)] if buffer else []
+    update = mode.capture(lambda: descend(optimiser, map(loss, parts(batch))))
 
     def run() -> None:
-        if task == "reinforce":
-            for _ in range(steps):
-                step(map(reinforce, parts))
-            return
-        for collected in [list(map(collect, parts)) for _ in range(steps)]:
-            step(starmap(imitate, collected))
+        for each in begin + [update] * steps:
+            each()
 
     return run
 
@@ -288,17 +330,18 @@ class Oracle(nn.Module):
         return self.head((questions + self.item(categories, spatial)).relu())
 
 
-def table(params: Any, tokens: Any, objects: Any, wrap: Wrap, chunk: int) -> Callable[[], Tensor]:
+def table(params: Any, tokens: Any, objects: Any, mode: Mode, chunk: int) -> Callable[[], Tensor]:
     """Builds probabilities and entropies, as [objects, 4, questions]."""
     oracle, tokens = Oracle(params), tensor(tokens)
     categories, spatial = tensor(objects.categories), tensor(objects.spatial)
 
-    @wrap
+    @mode.compile
     def rows(questions: Tensor, items: Tensor) -> Tensor:
         hidden = (items[:, None] + questions).relu_()
         probs = oracle.head(hidden).transpose(1, 2).softmax(1)
         return torch.cat([probs, -(probs * probs.log()).sum(1, keepdim=True)], 1)
 
+    @mode.capture
     @torch.inference_mode()
     def run() -> Tensor:
         questions, items = oracle.question(tokens), oracle.item(categories, spatial)
@@ -315,7 +358,7 @@ def train_oracle(
     settings: Any,
     train: Examples,
     valid: Examples,
-    wrap: Wrap,
+    mode: Mode,
     report: Callable[[float], None],
 ) -> None:
     """gw_jax's batches and schedule. `report` gets each epoch's validation loss."""
@@ -331,7 +374,7 @@ def train_oracle(
     )
     ladder = width_ladder(tokens.shape[1])
 
-    @wrap  # not the LSTM, which is one fused call already
+    @mode.compile  # not the LSTM, which is one fused call already
     def loss(rows: Tensor, encoded: Tensor) -> Tensor:
         logits = oracle(encoded[:, None], *(column[rows] for column in objects)).flatten(0, 1)
         given = answers[rows].where(rows != SPARE, SPARE).flatten()
