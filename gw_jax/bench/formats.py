@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from gw_jax.runtime.quoting import csv_text, latex_text
+from gw_jax.runtime.latex import latex_file, latex_line, latex_table, latex_text
+from gw_jax.runtime.spreadsheet import csv_text
 
 Result = dict[str, Any]  # the machine, and the `rows`
 
@@ -46,24 +47,9 @@ def as_csv(result: Result) -> str:
 
 
 def as_latex(result: Result) -> str:
-    def line(cells: Any) -> str:
-        return " & ".join(map(latex_text, cells)).replace("±", r"$\pm$") + r" \\"
-
     caption = (
         f"{title(result)}, with JAX {result['versions']['jax']} and training in {result['dtype']}. "
         "The spread is half the range of the runs, and the error is against float64."
     )
-    parts = [
-        r"% Needs \usepackage{booktabs}",
-        r"\begin{table*}\centering\small",
-        rf"\caption{{{latex_text(caption)}}}",
-        rf"\begin{{tabular}}{{l{'r' * (len(HEADER) - 1)}}}",
-        r"\toprule",
-        line(HEADER),
-        r"\midrule",
-        *map(line, lines(result)),
-        r"\bottomrule",
-        r"\end{tabular}",
-        r"\end{table*}",
-    ]
-    return "\n".join(parts) + "\n"
+    head, *body = (latex_line(map(latex_text, cells)) for cells in (HEADER, *lines(result)))
+    return latex_file(latex_table(caption, "l" + "r" * (len(HEADER) - 1), [head], body))

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from gw_jax.report import published
 from gw_jax.report.table import Block, Row, blocks, percent
-from gw_jax.runtime.quoting import csv_text, latex_text
+from gw_jax.runtime.latex import latex_file, latex_line, latex_table, latex_text
+from gw_jax.runtime.spreadsheet import csv_text
 
 _COLUMNS = (
     "kind", "source", "data", "recipe", "questioner", "oracle", "answerer", "sees", "split",
@@ -34,11 +35,10 @@ def _quoted_rows() -> Iterator[Row]:
 
 def as_latex(rows: Sequence[Row]) -> str:
     """A `table*` for each block."""
-    tables = ("\n".join(_latex_table(block)) for block in blocks(rows))
-    return "% Needs \\usepackage{booktabs,graphicx}\n" + "\n\n".join(tables) + "\n"
+    return latex_file(*map(_latex_block, blocks(rows)))
 
 
-def _latex_table(block: Block) -> Iterator[str]:
+def _latex_block(block: Block) -> str:
     caption = (
         f"{block.title}: success in percent, with 95% intervals, on {block.data}.{block.caveat}"
     )
@@ -48,25 +48,22 @@ def _latex_table(block: Block) -> Iterator[str]:
             f" Quoted rows are from {published.SOURCE}, measured on {published.DATA},"
             f" which also lists: {others}."
         )
-    yield r"\begin{table*}\centering"
-    yield rf"\caption{{{latex_text(caption)}}}"
-    yield rf"\resizebox{{\linewidth}}{{!}}{{\begin{{tabular}}{{ll{'r' * len(block.rounds)}}}"
-    yield r"\toprule"
-    yield _latex_line("Questioner", "Sees", [f"{rounds}q" for rounds in block.rounds])
-    yield r"\midrule"
-    for line in block.lines:
-        name = line.label + (f" ({line.source})" if block.compares else "")
-        cells = {t: r"${} \pm {}$".format(*percent(cell)) for t, cell in line.cells.items()}
-        yield _latex_line(name, line.sees, [cells.get(t, "--") for t in block.rounds])
-    if block.quoted:
-        yield r"\midrule"
-    for each in block.quoted:
-        quoted = [f"{each.percent[t]:.2f}" if t in each.percent else "--" for t in block.rounds]
-        yield _latex_line(f"{each.label} (quoted)", each.sees, quoted)
-    yield r"\bottomrule"
-    yield r"\end{tabular}}"
-    yield r"\end{table*}"
 
+    def line(name: str, sees: str, cells: dict[int, str]) -> str:
+        figures = (cells.get(rounds, "--") for rounds in block.rounds)
+        return latex_line([latex_text(name), latex_text(sees), *figures])
 
-def _latex_line(name: str, sees: str, cells: list[str]) -> str:
-    return " & ".join([latex_text(name), latex_text(sees), *cells]) + r" \\"
+    head = [line("Questioner", "Sees", {rounds: f"{rounds}q" for rounds in block.rounds})]
+    measured = [
+        line(
+            each.label + (f" ({each.source})" if block.compares else ""),
+            each.sees,
+            {t: r"${} \pm {}$".format(*percent(cell)) for t, cell in each.cells.items()},
+        )
+        for each in block.lines
+    ]
+    quoted = [
+        line(f"{each.label} (quoted)", each.sees, {t: f"{x:.2f}" for t, x in each.percent.items()})
+        for each in block.quoted
+    ]
+    return latex_table(caption, "ll" + "r" * len(block.rounds), head, measured, quoted)

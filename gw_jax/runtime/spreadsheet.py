@@ -1,16 +1,9 @@
-"""Text on its way to a spreadsheet or to LaTeX, where it must stay text."""
+"""Tables as CSV, in which users' text stays text."""
 
 import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
-
-_LATEX = str.maketrans(
-    {character: "\\" + character for character in "#$%&_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {"[": "{[}", "*": "{*}"}  # at the start of a line, these would be read as part of \\
-)
 
 
 def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
@@ -27,7 +20,3 @@ def _inert(value: Any) -> Any:
         return value
     text = " ".join(value.split())
     return "'" + text if text.startswith(("=", "+", "-", "@")) else text
-
-
-def latex_text(text: str) -> str:
-    return "".join(c if c.isprintable() else " " for c in text).translate(_LATEX)
