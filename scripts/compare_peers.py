@@ -86,12 +86,14 @@ def forms(task: str, work: Workload, mode: Mode) -> Iterator[tuple[str, Callable
         build, objects = partial(torch_peers.table, *inputs, mode), len(inputs[2].categories)
         yield "objects", build, max(1, pairs // work.questions), objects
     else:
+        large = work.questions * work.counts.mean() > 3000  # twice the usual scene's table
+        first = 65_536 if ON_GPU else 32 if large else 256
         for most in (1, ACCELERATOR.games_per_scene) if task == "expert" else (1,):
             build = partial(torch_peers.expert, task, work, mode, most=most)
-            yield f"rows of up to {most} games", build, 65_536 if ON_GPU else 256, work.games
+            yield f"rows of up to {most} games", build, first, work.games
         if task == "expert" and mode.compiled and work.counts.max() <= 20:
             build = partial(torch_peers.expert, task, work, mode, most=1, fused=True)
-            yield "term by term", build, 65_536 if ON_GPU else 256, work.games
+            yield "term by term", build, first, work.games
 
 
 def climb(rate: Callable[[int], float], first: int, largest: int) -> None:
