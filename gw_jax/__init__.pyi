@@ -1,5 +1,6 @@
 # The public names. `__init__.py` loads each on first use, so that --help is instant.
 from .agents.agent import Agent as Agent
+from .agents.policy import Policy as Policy
 from .core.answerers import FixedAnswers as FixedAnswers
 from .core.answerers import SampledAnswers as SampledAnswers
 from .core.arena import play_games as play_games
@@ -7,22 +8,32 @@ from .core.belief import Belief as Belief
 from .core.choice import sample as sample
 from .core.combinators import NoRepeats as NoRepeats
 from .core.conversation import Conversation as Conversation
+from .core.env import Env as Env
 from .core.experts import InformationGainExpert as InformationGainExpert
 from .core.experts import TargetPosteriorExpert as TargetPosteriorExpert
 from .core.experts import information_gain as information_gain
+from .core.replay import posteriors as posteriors
 from .core.rollout import Questioner as Questioner
 from .core.rollout import play as play
+from .core.rollout import successes as successes
 from .core.tables import Tables as Tables
 from .core.views import Observation as Observation
 from .core.views import Scene as Scene
 from .errors import InputError as InputError
 from .experiment.evaluate import evaluate as evaluate
+from .experiment.ledger import Query as Query
+from .experiment.live import LiveAnswers as LiveAnswers
 from .experiment.outside import Answers as Answers
 from .experiment.reproduce import reproduce as reproduce
 from .experiment.run import Run as Run
 from .experiment.run import load_run as load_run
+from .report.page import write_report as write_report
 from .runtime.hosts import configure as configure
 from .settings.config import Config as Config
+from .settings.config import Dagger as Dagger
+from .settings.config import Reinforce as Reinforce
 from .settings.presets import preset as preset
+from .training.dagger import train_dagger as train_dagger
+from .training.reinforce import train_reinforce as train_reinforce
 
 __version__: str

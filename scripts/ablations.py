@@ -14,7 +14,7 @@ from tyro.conf import Positional
 
 import gw_jax as gw
 from gw_jax.cli.printing import print_table
-from gw_jax.experiment.evaluate import scores_against
+from gw_jax.experiment.match import play_match
 from gw_jax.experiment.rows import Scores, summarised
 from gw_jax.experiment.scoring import Entry, score_key
 from gw_jax.runtime.hosts import write_json
@@ -60,7 +60,8 @@ def variant_scores(
     entries = [Entry("improved", plan.questioners[0], s, "oracle", split) for s in plan.settings]
     scores = {entry: run.store.read(score_key(run, entry)).success for entry in entries}
     if answers and name != "ensemble":  # it changes only indA, which no outsider meets
-        scores |= scores_against(run, run.split(split), split, answers, ["improved"])
+        setup, agents = run.setup("improved"), [run.agent(plan.questioners[0])]
+        scores |= play_match(run, setup, agents, run.split(split), split, answers, rounds).scores
     return scores
 
 

@@ -1,4 +1,4 @@
-"""The examples in the README and the API page run, and their own assertions hold."""
+"""The examples in the docs run, and the one that trains by PPO learns."""
 
 import re
 from pathlib import Path
@@ -10,16 +10,20 @@ import gw_jax as gw
 ROOT = Path(__file__).parent.parent
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
-def test_the_examples_run(page, tiny_run, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/evaluate.md", "docs/env.md"])
+def test_the_examples_run(page, run_copy, tmp_path, monkeypatch, capsys):
     (tmp_path / "runs").mkdir()
-    (tmp_path / "runs/world-quick").symlink_to(tiny_run.folder)
+    run_copy.rename(tmp_path / "runs/world-quick")
     monkeypatch.chdir(tmp_path)
     names = {}
     for example in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):
         exec(example, names)
         assert capsys.readouterr().out
     assert names
+    if page == "docs/env.md":
+        over_random = names["result"]["differences"][2]
+        assert over_random["minus"] == "improved/random/trueA" and over_random["ci95"][0] > 0
+        assert sum(names["curve"][-10:]) / 10 > sum(names["curve"][:10]) / 10 + 0.05
 
 
 def test_every_public_name_loads_and_is_documented():

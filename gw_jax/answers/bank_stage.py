@@ -36,11 +36,18 @@ def frequent_questions(games: Games, bank: Bank, ending: str = "?") -> list[str]
 
 
 def bank_stage(config: Config, recipe: str) -> Stage[tuple[str, ...]]:
+    if config.questions:
+        return Stage(bank_key(recipe), (VOCABULARY,), _as_given)
     needs: tuple[StageKey, ...] = VOCABULARY, *member_keys(config, "indA")
     if config.plan(recipe).bank.order == "gain":
         people = member_keys(config, "people", recipe)
         return Stage(bank_key(recipe), (*needs, *people), partial(_by_gain, recipe))
     return Stage(bank_key(recipe), needs, partial(_by_count_q, recipe))
+
+
+def _as_given(work: Work) -> tuple[str, ...]:
+    ending = work.read(VOCABULARY).ending
+    return tuple(as_question(text, ending) for text in work.config.questions)
 
 
 def _ind_answers(work: Work, questions: Sequence[str], objects: Objects) -> Any:

@@ -53,14 +53,14 @@ def answer_stages(config: Config) -> Iterator[Stage]:
 
 
 def oracle_keys(config: Config) -> list[StageKey[Arrays]]:
-    """Each answer network that the run's recipes use."""
-    keys = [TRUE_ORACLE]
+    """Each answer network that the run's recipes use, in play or to choose a bank."""
+    keys, chooses = [TRUE_ORACLE], not config.questions
     for recipe in config.recipes:
         plan = config.plan(recipe)
-        for setting in *plan.settings, *["people"] * (plan.bank.order == "gain"):
+        for setting in *plan.settings, *["people"] * (chooses and plan.bank.order == "gain"):
             if not has_student(config, recipe, setting):
                 keys += member_keys(config, setting, recipe)
-    return list(dict.fromkeys(keys + member_keys(config, "indA")))  # every bank consults indA
+    return list(dict.fromkeys(keys + member_keys(config, "indA") * chooses))
 
 
 def _vocabulary(work: Work) -> Vocabulary:

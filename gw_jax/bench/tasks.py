@@ -1,10 +1,8 @@
 """Each stage as a job to time, built on the functions that users call."""
 
-import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -18,15 +16,18 @@ from gw_jax.answers.networks import OracleNetwork
 from gw_jax.answers.predict import Predictor
 from gw_jax.answers.vocabulary import Vocabulary
 from gw_jax.bench import reference
+from gw_jax.bench.stepping import at_random, by_questioner
 from gw_jax.bench.workload import Workload
-from gw_jax.core.arena import Outcomes, play_games, posteriors
+from gw_jax.core.arena import Outcomes, play_games
 from gw_jax.core.conversation import Conversation
+from gw_jax.core.env import Env
 from gw_jax.core.experts import InformationGainExpert, TargetPosteriorExpert, mixture_of_experts
-from gw_jax.core.rollout import Questioner
+from gw_jax.core.replay import posteriors
+from gw_jax.core.rollout import Questioner, check_questioner
+from gw_jax.core.views import Scene
 from gw_jax.data.corpus import load_corpus
 from gw_jax.data.wording import question_counts
-from gw_jax.data.world import write_world
-from gw_jax.errors import InputError
+from gw_jax.data.world import temporary_world
 from gw_jax.experiment.intervals import bootstrap
 from gw_jax.runtime.devices import replicate
 from gw_jax.settings.config import Dagger, Oracle, Reinforce
@@ -134,6 +135,26 @@ def _evaluation(work: Workload) -> Job:
     return Job(run, work.games, error, work.play_rounds)
 
 
+def _env(work: Workload) -> Job:
+    run = partial(at_random, Env(work.tables, work.play_rounds), work.games)
+    return Job(run, work.games * work.play_rounds, rounds=work.play_rounds)
+
+
+def _env_expert(work: Workload) -> Job:
+    env = Env(work.tables, work.play_rounds, Scene)
+
+    def error(result: tuple) -> float:
+        games = zip(*(each[:_CHECKED] for each in (*result[:2], *result[2][:2])), strict=True)
+        score = reference.information_gain
+        return max(
+            reference.regret(score, work.scene_probs(int(scene)), int(target), *said)
+            for scene, target, *said in games
+        )
+
+    run = partial(by_questioner, env, InformationGainExpert(), work.games)
+    return Job(run, work.games * work.play_rounds, error, work.play_rounds)
+
+
 def _live(work: Workload) -> Job:
     start = Conversation.start(InformationGainExpert(), work.tables, int(work.counts.argmax()))
     return Job(lambda: [start.answer(turn % 3).question for turn in range(100)], 100)
@@ -142,9 +163,8 @@ def _live(work: Workload) -> Job:
 @cache
 def world_examples() -> tuple[Examples, int]:
     """The generated world's training answers, and the size of its vocabulary."""
-    with tempfile.TemporaryDirectory() as folder:
-        write_world(Path(folder))
-        games = load_corpus(Path(folder), image_features=False).train.games
+    with temporary_world() as folder:
+        games = load_corpus(folder, image_features=False).train.games
     vocabulary = Vocabulary.of(question_counts(games), 3)
     return Examples.of(games, vocabulary, successful_only=False), len(vocabulary)
 
@@ -205,6 +225,8 @@ TASKS = {
     "dagger": Task(_dagger, "games", 1024),
     "reinforce": Task(_reinforce, "games", 1024),
     "evaluation": Task(_evaluation, "games", 24_000),
+    "env": Task(_env, "steps", 24_000),
+    "env-expert": Task(_env_expert, "steps", 24_000),
     "live": Task(_live, "decisions", 1, ("questions", "objects")),
 }
 
@@ -216,8 +238,7 @@ def own_task(name: str, given: Any) -> Task:
         made = (
             given(work.tables) if callable(given) and not isinstance(given, Questioner) else given
         )
-        if not isinstance(made, Questioner):
-            raise InputError(f"{name} is no questioner: that has sees, init, logits and observe")
+        check_questioner(name, made)
         return _playing(made, work)
 
     return TASKS["expert"]._replace(build=build)

@@ -1,17 +1,26 @@
-"""The user's own agents and questioners, as a flag names them. A run folder never does."""
+"""The user's own code, as a flag names it. A run folder never does."""
 
 import importlib.util
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from gw_jax.errors import InputError
 from gw_jax.runtime.paths import local_path
+from gw_jax.runtime.terminal import printable
 
 
 def load_agents(names: Sequence[str], flag: str = "--agents") -> list[Any]:
     """Each is FILE.py:NAME or MODULE:NAME, where NAME is an agent or its class."""
     return [_load(name, flag) for name in names]
+
+
+def load_named(given: Sequence[str], flag: str, taken: Iterable[str]) -> dict[str, Any]:
+    """Each under its NAME or, if those would clash, under all that the flag says."""
+    names = [each.rpartition(":")[2] for each in given]
+    if len(set(names).difference(taken)) < len(names):
+        names = list(given)
+    return dict(zip(map(printable, names), load_agents(given, flag), strict=True))
 
 
 def _load(given: str, flag: str) -> Any:

@@ -7,15 +7,15 @@ from typing import Annotated, Any, Literal
 
 from tyro.conf import arg
 
-from gw_jax.cli.agents import load_agents
+from gw_jax.cli.agents import load_named
 from gw_jax.cli.machine import Machine
 from gw_jax.errors import InputError
-from gw_jax.runtime.terminal import printable
 from gw_jax.settings.presets import MAX_ROUNDS
 
 TaskName = Literal[
-    "posterior", "expert", "tpe", "table", "oracle", "dagger", "reinforce", "evaluation", "live"
-]
+    "posterior", "expert", "tpe", "table", "oracle", "dagger", "reinforce", "evaluation",
+    "env", "env-expert", "live",
+]  # fmt: skip
 # No input, and no file of a run, ends so.
 _SUFFIXES = {"csv": (".csv",), "latex": (".tex",), "plot": (".png", ".svg", ".pdf")}
 
@@ -97,12 +97,7 @@ class Bench:
         """The user's come first, so that a mistake in one shows at once."""
         from gw_jax.bench.tasks import TASKS, own_task
 
-        names = [given.rpartition(":")[2] for given in self.questioners]
-        if len({*names, *TASKS}) < len(names) + len(TASKS):  # the short names would clash
-            names = list(self.questioners)
-        own = zip(
-            map(printable, names), load_agents(self.questioners, "--questioners"), strict=True
-        )
+        own = load_named(self.questioners, "--questioners", TASKS).items()
         ours = self.only or (["expert"] if self.questioners else TASKS)
         return {name: own_task(name, each) for name, each in own} | {n: TASKS[n] for n in ours}
 

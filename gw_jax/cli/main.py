@@ -15,8 +15,8 @@ from gw_jax.runtime.paths import local_path
 from gw_jax.runtime.terminal import printable
 
 _COMMANDS = {
-    "reproduce": ("runs", "Train the oracles and questioners, and print Table 1"),
-    "evaluate": ("runs", "Judge a run by an outside answerer, recorded games or your own scenes"),
+    "reproduce": ("reproduce", "Train the oracles and questioners, and print Table 1"),
+    "evaluate": ("evaluate", "Judge a run with your own questioners, answerer, games or scenes"),
     "report": ("report", "Write an HTML report of one or more runs"),
     "play": ("play", "Hide an object and answer the questioner yourself"),
     "bench": ("bench", "Measure throughput"),

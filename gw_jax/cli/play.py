@@ -44,7 +44,7 @@ class Play:
         with Machine(processes=1).ready():
             from gw_jax.cli.interview import Interview, begin
             from gw_jax.data.subset import take_games
-            from gw_jax.experiment.evaluate import own_scenes
+            from gw_jax.experiment.own_scenes import own_scenes
             from gw_jax.experiment.run import load_run
 
             run = load_run(self.folder, load_agents(self.agents))

@@ -1,7 +1,6 @@
 """Results as tables on standard output."""
 
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from rich import box
@@ -9,8 +8,11 @@ from rich.console import Console
 from rich.table import Table
 
 from gw_jax.agents.agent import SEES_TARGET
-from gw_jax.report.table import block_name, label_of, percent
+from gw_jax.report.results import Row
+from gw_jax.report.table import block_name, grouped, label_of, percent
 from gw_jax.runtime.terminal import printable
+
+_QUERIES = "The answerer was asked {asked:,} queries; {file} now holds {stored:,} answers."
 
 
 def print_table(title: str, header: Sequence[str], lines: Sequence[Sequence[str]]) -> None:
@@ -38,17 +40,19 @@ def print_results(results: dict[str, Any]) -> None:
     print(f"Preset {results['preset']}{features}.")
     for reason in results.get("left_out", ()):
         print(f"Left out {reason}.")
-    teachers = {r["questioner"]: label_of(r) for r in results["rows"] if r["sees"] == SEES_TARGET}
-    for title, block in groupby(results["rows"], _title):
-        columns = {name: list(cells) for name, cells in groupby(block, lambda r: r["questioner"])}
-        lines = [
-            [str(cells[0]["rounds"]), *map(_cell, cells)]
-            for cells in zip(*columns.values(), strict=True)
-        ]
+    rows = [*results.get("rivals", ()), *results["rows"]]
+    teachers = {row["questioner"]: label_of(row) for row in rows if row["sees"] == SEES_TARGET}
+    for title, block in grouped(rows, _title).items():
         if title.startswith("paper") and results.get("departures"):
             title += f"\nUnlike the paper: {'; '.join(results['departures'])}."
-        names = [printable(name) + "*" * (name in teachers) for name in columns]
-        print_table(title, ["T", *names], lines)
+        _print_by_rounds(title, block, lambda r: r["questioner"] + "*" * (r["sees"] == SEES_TARGET))
+    for title, block in grouped(results["differences"] * ("rivals" in results), block_name).items():
+        _print_by_rounds(f"{title}: paired differences", block, label_of)
+    for title, block in grouped(results.get("stopping", ()), block_name).items():
+        header = "questioner", "stop at", "success", "questions", "belief"
+        print_table(f"{title}: stopping when sure", header, list(map(_stop, block)))
+    if queries := results.get("queries"):
+        print(printable(_QUERIES.format(**queries)))
     for label in teachers.values():
         print(printable(f"* {label} sees the target: it is a teacher, not a competitor."))
     if kept := results.get("kept"):
@@ -58,9 +62,23 @@ def print_results(results: dict[str, Any]) -> None:
         print(f"Accuracy on the recorded answers of successful games: {listed}.")
 
 
-def _title(row: dict[str, Any]) -> str:
+def _print_by_rounds(title: str, rows: list[Row], name: Callable[[Row], str]) -> None:
+    columns = grouped(rows, name)
+    lines = [
+        [str(cells[0]["rounds"]), *map(_cell, cells)]
+        for cells in zip(*columns.values(), strict=True)
+    ]
+    print_table(title, ["T", *map(printable, columns)], lines)
+
+
+def _stop(row: Row) -> list[str]:
+    figures = f"{row['mean_rounds']:.2f}", f"{100 * row['mean_belief']:.1f}"
+    return [printable(row["questioner"]), f"{row['threshold']:g}", _cell(row), *figures]
+
+
+def _title(row: Row) -> str:
     return f"{block_name(row)}: {row['games']:,} {row['split']} games"
 
 
-def _cell(row: dict[str, Any]) -> str:
+def _cell(row: Row) -> str:
     return "±".join(percent(row))

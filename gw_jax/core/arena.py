@@ -10,16 +10,15 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 from numpy.typing import ArrayLike
 
-from gw_jax.core.belief import guess, log_weights_by_round
 from gw_jax.core.choice import Chooser, check_moves, greedy
 from gw_jax.core.rollout import Questioner, play, successes
 from gw_jax.core.seating import Seating, by_group_and_scene, in_order, plan_seating, seat
-from gw_jax.core.sizes import needs_products, padded_sizes, scenes_at_once
-from gw_jax.core.tables import Tables
+from gw_jax.core.sizes import needs_products, scenes_at_once
+from gw_jax.core.tables import Tables, check_indices
 from gw_jax.core.views import Game, Observation, view_of
 from gw_jax.errors import InputError
 from gw_jax.runtime.devices import Program, everywhere, on_one_device, program, replicate
-from gw_jax.runtime.parallel import map_chunks, tabulate
+from gw_jax.runtime.parallel import map_chunks
 from gw_jax.runtime.tuning import tuning
 
 _FEW_GAMES = 32  # at most: if they fit one chunk, a device plays them sooner than all could
@@ -141,54 +140,14 @@ def play_games(
     return Outcomes(*(whole.reshape(*targets.shape, rounds) for whole in outcomes))
 
 
-def posteriors(
-    tables: Tables,
-    scenes: Int[np.ndarray, " games"],
-    questions: Int[np.ndarray, "games rounds"],
-    answers: Int[np.ndarray, "games rounds"],
-) -> Float[np.ndarray, "games rounds objects"]:
-    """The guesser's belief after each answer of given dialogues, padded to the largest scene."""
-    items = scenes.astype(np.int32), questions, answers
-    size = int(np.asarray(tables.counts)[scenes].max())
-    chunk = scenes_at_once(tables, size, blind=True)
-    return np.asarray(tabulate(_posteriors, size, tables, items, chunk, size * questions[0].nbytes))
-
-
-def beliefs_and_guesses(
-    tables: Tables,
-    scenes: Int[np.ndarray, " games"],
-    questions: Int[np.ndarray, "games rounds"],
-    answers: Int[np.ndarray, "games rounds"],
-    seed: int,
-) -> tuple[list[Float[np.ndarray, "rounds _"]], Int[np.ndarray, " games"]]:
-    """Each game's `posteriors` over its own objects, and its guess, with ties broken at random."""
-    counts, guessed = np.asarray(tables.counts)[scenes], np.empty_like(scenes)
-    beliefs: dict[int, np.ndarray] = {}
-    sizes, uniform = padded_sizes(counts), np.random.default_rng(seed).random(len(scenes), "f4")
-    for games in (np.flatnonzero(sizes == size) for size in np.unique(sizes)):
-        padded = posteriors(tables, scenes[games], questions[games], answers[games])
-        guessed[games] = _guesses(padded[:, -1], uniform[games])
-        beliefs |= dict(zip(games.tolist(), padded, strict=True))
-    return [beliefs[game][:, :count] for game, count in enumerate(counts.tolist())], guessed
-
-
-_guesses = program()(jax.vmap(guess))
-
-
-def _posteriors(size: int, tables: Tables, item: tuple) -> Float[Array, "rounds objects"]:
-    scene, *dialogue = item
-    return jax.nn.softmax(log_weights_by_round(tables.scene(scene, size), *dialogue))
-
-
 def _check_games(tables: Tables, scenes: np.ndarray, targets: np.ndarray, rounds: int) -> None:
     if rounds < 1:
         raise InputError(f"a game needs at least one round, not {rounds}")
     if scenes.ndim != 1 or targets.shape[:1] != scenes.shape or targets.size == 0:
         raise InputError(f"scenes {scenes.shape} and targets {targets.shape} must list games alike")
-    if scenes.dtype.kind not in "iu" or targets.dtype.kind not in "iu":
-        raise InputError("scenes and targets must be whole numbers")
-    if scenes.min() < 0 or scenes.max() >= len(tables.counts):
-        raise InputError(f"scenes must be from 0 to {len(tables.counts) - 1}")
+    check_indices("scenes", scenes, len(tables.counts))
+    if targets.dtype.kind not in "iu":
+        raise InputError("targets must be whole numbers")
     counts = np.asarray(tables.counts)[scenes]
     if targets.min() < 0 or (counts <= targets.T).any():
         raise InputError("each target must be an index among the objects of its scene")

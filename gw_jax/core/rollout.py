@@ -34,6 +34,15 @@ class Questioner(Protocol):
         """The carry after an answer."""
 
 
+def check_questioner(name: str, given: Any) -> None:
+    if isinstance(given, type) or not isinstance(given, Questioner):
+        raise InputError(
+            f"{name} is no questioner: that is an object with sees, init, logits and observe"
+        )
+    if any(leaf is given for leaf in jax.tree.leaves(given)):
+        raise InputError(f"{name} must be a pytree, as @flax.struct.dataclass makes its class")
+
+
 class Dialogue(NamedTuple):
     questions: Int[Array, " rounds"]
     answers: Int[Array, " rounds"]

@@ -134,6 +134,14 @@ def _digest(_: None, __: tuple, probs: Array) -> tuple[AnswerModel, FixedAnswers
     return AnswerModel.of(probs), likeliest_answers(probs)
 
 
+def check_indices(name: str, indices: np.ndarray, count: int) -> None:
+    """JAX would clamp one that is out of range."""
+    if indices.dtype.kind not in "iu" or not indices.size:
+        raise InputError(f"{name} must be whole numbers")
+    if indices.min() < 0 or indices.max() >= count:
+        raise InputError(f"{name} must be from 0 to {count - 1}")
+
+
 def _check_distributions(name: str, probs: np.ndarray) -> None:
     if not (probs.min() >= 0 and np.allclose(probs.sum(axis=1), 1, atol=1e-2)):
         raise InputError(f"{name} must be non-negative and sum to 1 over answers (axis 1)")

@@ -1,5 +1,6 @@
 """A data folder as three checked splits."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -35,6 +36,19 @@ def load_corpus(folder: Path, image_features: bool = True) -> Corpus:
         features = [np.empty((len(part.scenes), 0), np.float32) for part in games]
     train, valid, test = map(Split, games, features)
     return Corpus(train, valid, test, sha256)
+
+
+def load_train(folder: Path, sha256: Sequence[str]) -> Split:
+    """The training split, if its files still have the hashes that a `Corpus` gave, in order."""
+    files, wanted = [games_file(folder, "train")], sha256[:: len(SPLITS)]
+    files += [_required_features(folder, "train") for _ in wanted[1:]]
+    for path, digest in zip(files, wanted, strict=True):
+        if file_sha256(path) != digest:
+            raise InputError(f"{path}: not the file that the run was made from")
+    games = cached_games(files[0], wanted[0])
+    if len(files) == 1:
+        return Split(games, np.empty((len(games.scenes), 0), np.float32))
+    return Split(games, read_features(files[1], games.scenes.image_ids))
 
 
 def scenes_by_features_file(folder: Path) -> dict[Path, Scenes]:

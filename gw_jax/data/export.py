@@ -17,7 +17,7 @@ from gw_jax.runtime.files import atomic
 def game_records(games: Games) -> Iterator[dict[str, Any]]:
     """Records that parse back to the same games. Masks are not kept, so `area` is the box's."""
     scenes = games.scenes
-    sizes, boxes = _decimals(scenes.image_sizes), _decimals(scenes.boxes)
+    sizes, boxes = decimals(scenes.image_sizes), decimals(scenes.boxes)
     turns = list(zip(games.questions.tolist(), games.answers.tolist(), strict=True))
     targets = scenes.object_ids[games.target_rows].tolist()
     for game, (start, stop) in enumerate(pairwise(games.offsets.tolist())):
@@ -39,6 +39,22 @@ def game_records(games: Games) -> Iterator[dict[str, Any]]:
                 for question, answer in turns[start:stop]
             ],
         }
+
+
+def keyed(record: dict[str, Any]) -> dict[str, Any]:
+    """A record of the list layout in the keyed one. Fields that both name alike pass through."""
+    game = _renamed(record, id="dialogue_id", image="picture")
+    picture = dict(game["picture"])
+    return game | {
+        "picture_id": picture.pop("id"),
+        "picture": picture,
+        "objects": {str(o["id"]): _renamed(o, id="object_id") for o in game["objects"]},
+        "qas": [_renamed(qa, question="q", answer="a") for qa in game["qas"]],
+    }
+
+
+def _renamed(fields: dict[str, Any], **names: str) -> dict[str, Any]:
+    return {names.get(name, name): value for name, value in fields.items()}
 
 
 def write_records(path: Path, records: Iterable[dict[str, Any]]) -> None:
@@ -71,6 +87,6 @@ def _objects(scenes: Scenes, scene: int, boxes: list[list[float]]) -> list[dict[
     ]
 
 
-def _decimals(values: np.ndarray) -> list[list[float]]:
+def decimals(values: np.ndarray) -> list[list[float]]:
     """The shortest decimals that give these floats back: 21.08, not 21.079999923706055."""
     return values.astype(str).astype(np.float64).tolist()

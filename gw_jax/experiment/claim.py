@@ -58,6 +58,11 @@ def _continued(folder: Path, saved: Manifest, wanted: Manifest) -> Manifest:
             f"{folder}: holds a run on other data ({', '.join(sorted(names))}); "
             "choose another --out"
         )
+    if saved.config.questions != wanted.config.questions:
+        raise InputError(
+            f"{folder}: holds a run with another --bank; choose another --out, "
+            f"or resume it with --config {folder / 'config.toml'}"
+        )
     unused = {"paper", "improved"} - set(saved.config.recipes)
     old, new = (dict(flattened(asdict(each.config))) for each in (saved, wanted))
     for name, value in new.items():

@@ -1,58 +1,87 @@
-"""Judging a finished run: by an outside answerer, or on other scenes."""
+"""Judging a finished run: by an outside answerer, on other scenes, or beside other questioners."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from gw_jax.agents.agent import Agent, Setup
+from gw_jax.core.rollout import Questioner
 from gw_jax.core.views import Game, view_of
-from gw_jax.data.coco import instances_features_file, read_instances
-from gw_jax.data.features import feature_kind, read_features
-from gw_jax.data.packed import Games, Split
+from gw_jax.data.packed import Split
+from gw_jax.data.subset import take_games
 from gw_jax.errors import InputError
+from gw_jax.experiment.breakdowns import breakdown_rows
+from gw_jax.experiment.live import LiveAnswers
+from gw_jax.experiment.match import Match, play_match
 from gw_jax.experiment.outside import Answers
-from gw_jax.experiment.roster import players
+from gw_jax.experiment.own_scenes import own_scenes
+from gw_jax.experiment.roster import guests, players
 from gw_jax.experiment.rows import Scores, differences, heading, rows
 from gw_jax.experiment.run import Run
-from gw_jax.experiment.scoring import Entry, play_each_length
+from gw_jax.experiment.stopping import checked_thresholds, stopping_rows
 from gw_jax.runtime.paths import local_path
 from gw_jax.runtime.progress import say
 
 
-def scores_against(
-    run: Run, split: Split, name: str, answers: Answers | None, recipes: Sequence[str]
-) -> Scores:
-    """Each recipe's games against the outside answers, or else against the run's true oracle."""
-    ids = split.games.scenes.object_ids
-    lacks_features = run.config.image_features and not split.features.size
-    if lacks_features:
-        say("These scenes have no image features, so the questioners that need them are left out.")
-    for absent in sorted(run.own.keys() - run.given.keys()):
-        say(f"The agent {absent!r} is left out: give its code with --agents, or to `load_run`.")
-    answerers = {r: answers.table(ids, run.bank(r)) if answers else None for r in recipes}
-    scores, who = {}, "outside" if answers else "oracle"
-    for recipe, answerer in answerers.items():
-        setup = run.setup(recipe, None if answers else run.config.plan(recipe).settings[0])
-        tables = run.tables(recipe, split, setup.setting, answerer)
-        for agent in players(setup, run.given.values()):
-            lacking = agent.needs_detections or (agent.needs_features and lacks_features)
-            if not (lacking or view_of(agent) is Game):
-                played = play_each_length(agent, setup, run.store, tables, split.games)
-                scores[Entry(recipe, agent.name, setup.setting, who, name)] = played.success
-    return scores
-
-
 def evaluate(
     run: Run,
-    answers: Answers | None = None,
+    answers: Answers | LiveAnswers | Callable | None = None,
     *,
+    questioners: Mapping[str, Questioner] | None = None,
+    only: str | Sequence[str] | None = None,
+    recipe: str | None = None,
+    setting: str | None = None,
     split: str = "test",
     instances: str | Path | None = None,
-    recipe: str | None = None,
     keep_crowds: bool = False,
+    games: int | None = None,
+    rounds: int | None = None,
+    stop_at: float | Sequence[float] = (),
 ) -> dict[str, Any]:
-    """Rows like those of results.json, on a split of the run's data or a COCO `instances` file."""
+    """Rows like those of results.json, on a split of the run's data or a COCO `instances` file.
+
+    With `questioners`, the rows are theirs, and those of the run's own are the `rivals`.
+    """
+    thresholds, outside = checked_thresholds(stop_at), answers is not None
+    rounds = run.config.rounds if rounds is None else rounds
+    if not 1 <= rounds <= run.config.rounds:
+        raise InputError(f"--rounds must be from 1 to the run's {run.config.rounds}, not {rounds}")
+    played, about = _games(run, split, instances, keep_crowds, games)
+    setups = [
+        run.setup(each, setting or (None if outside else run.config.plan(each).settings[0]))
+        for each in ([recipe] if recipe else run.config.recipes)
+    ]
+    own = _competitors(run, setups, played, only)
+    visitors = guests(questioners or {}, run.own, [a.name for each in own.values() for a in each])
+    if not (visitors or any(own.values())):
+        raise InputError(f"{run.folder}: none of its questioners can play these games")
+    run, result = Run(run.store, [*run.given.values(), *visitors]), heading(run) | about
+
+    with ExitStack() as stack:
+        replies: Any = answers
+        if answers is not None and not isinstance(answers, Answers):
+            live = answers if isinstance(answers, LiveAnswers) else LiveAnswers(answers)
+            replies, path = stack.enter_context(live.opened(run.folder))
+        matches = (
+            play_match(run, setup, [*visitors, *ours], played, about["split"], replies, rounds)
+            for setup, ours in own.items()
+            if visitors or ours
+        )
+        parts = [_summary(match, thresholds) for match in matches]
+        if replies is not answers:
+            result["queries"] = {"asked": replies.asked, "stored": len(replies), "file": str(path)}
+    return result | _joined(run, played, parts, [agent.name for agent in visitors])
+
+
+def _games(
+    run: Run, split: str, instances: str | Path | None, keep_crowds: bool, count: int | None
+) -> tuple[Split, dict[str, Any]]:
+    """The games to play, and what the results say of them."""
+    if count is not None and count < 1:
+        raise InputError(f"--games must be positive, not {count}")
     about: dict[str, Any] = {"split": split}
     if instances:
         played, left_out = own_scenes(run, local_path(instances), keep_crowds)
@@ -60,26 +89,58 @@ def evaluate(
         about = {"data": data, "split": "instances", "left_out": left_out}
     else:
         played = run.split(split)
-    recipes = [recipe] if recipe else run.config.recipes
-    if not (scores := scores_against(run, played, about["split"], answers, recipes)):
-        raise InputError(f"{run.folder}: none of its questioners can play these games")
-    games = played.games
-    tables = {"rows": rows(run, scores, games), "differences": differences(run, scores, games)}
-    return heading(run) | about | tables
+    if count is not None and count < len(played.games):
+        # The same for every run, and part of any larger sample, whose answers are then reused.
+        sample = np.random.default_rng(0).permutation(len(played.games))[:count]
+        played = take_games(played, sorted(sample.tolist()))
+    return played, about
 
 
-def own_scenes(run: Run, instances: Path, keep_crowds: bool) -> tuple[Split, list[str]]:
-    """A game for each object of a COCO file, and what was left out."""
-    read = read_instances(instances, keep_crowds)
-    return _with_features(run, read.games, instances_features_file(instances)), read.left_out
+def _competitors(
+    run: Run, setups: Sequence[Setup], split: Split, only: str | Sequence[str] | None
+) -> dict[Setup, list[Agent]]:
+    """Those of the run's agents that are wanted, and can play there."""
+    lacks_features = run.config.image_features and not split.features.size
+    if lacks_features:
+        say("These scenes have no image features, so the questioners that need them are left out.")
+    for absent in sorted(run.own.keys() - run.given.keys()):
+        say(f"The agent {absent!r} is left out: give its code with --agents, or to `load_run`.")
+
+    def able(setup: Setup) -> Iterator[Agent]:
+        for agent in players(setup, run.given.values()):
+            lacking = agent.needs_detections or (agent.needs_features and lacks_features)
+            if not (lacking or view_of(agent) is Game):
+                yield agent
+
+    playing = {setup: list(able(setup)) for setup in setups}
+    names = list(dict.fromkeys(agent.name for each in playing.values() for agent in each))
+    wanted = names if only is None else [only] if isinstance(only, str) else only
+    if unknown := [name for name in wanted if name not in names]:
+        raise InputError(f"{unknown[0]!r} does not play these games; {', '.join(names)} do")
+    return {setup: [a for a in each if a.name in wanted] for setup, each in playing.items()}
 
 
-def _with_features(run: Run, games: Games, path: Path) -> Split:
-    if not (run.config.image_features and path.exists()):
-        return Split(games, np.empty((len(games.scenes), 0), np.float32))
-    if (kind := feature_kind(path)) != run.manifest.feature_kind:
-        raise InputError(
-            f"{path}: features of kind {kind!r}, but the run learned from "
-            f"{run.manifest.feature_kind!r}; move the file away to play without the blind policy"
-        )
-    return Split(games, read_features(path, games.scenes.image_ids))
+def _summary(match: Match, thresholds: Sequence[float]) -> tuple[Scores, dict[str, list]]:
+    """All that needs the match's tables, so that only one recipe's are held."""
+    tables = {"dialogues": list(match.dialogues())}
+    if thresholds:
+        tables["stopping"] = stopping_rows(match, thresholds)
+    return match.scores, tables
+
+
+def _joined(
+    run: Run, split: Split, parts: list[tuple[Scores, dict[str, list]]], visitors: Sequence[str]
+) -> dict[str, list]:
+    scores = {entry: success for each, _ in parts for entry, success in each.items()}
+    tables = {"rows": rows(run, scores, split.games)}
+    tables["differences"] = differences(run, scores, split.games)
+    longest = [row for row in tables["rows"] if row["rounds"] == tables["rows"][-1]["rounds"]]
+    breakdowns = breakdown_rows(longest, [each[:, -1] for each in scores.values()], split.games)
+    if visitors:
+        rivals = [row for row in tables["rows"] if row["questioner"] not in visitors]
+        tables = {
+            name: [row for row in table if row["questioner"] in visitors]
+            for name, table in tables.items()
+        } | {"rivals": rivals}
+    extras = {name: [row for _, each in parts for row in each[name]] for name in parts[0][1]}
+    return tables | {"breakdowns": breakdowns} | extras

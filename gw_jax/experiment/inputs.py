@@ -1,6 +1,5 @@
 """What a run is given, read and checked before its folder is touched."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,10 +10,11 @@ from gw_jax.answers.bank_stage import frequent_questions
 from gw_jax.data.corpus import features_file, load_corpus
 from gw_jax.data.features import feature_kind
 from gw_jax.data.packed import Corpus, Scenes
-from gw_jax.data.world import write_world
+from gw_jax.data.world import temporary_world
 from gw_jax.errors import InputError
 from gw_jax.experiment.manifest import Manifest, environment
 from gw_jax.experiment.memory import check_fits
+from gw_jax.experiment.own_bank import name_unknown_words, with_own_bank
 from gw_jax.experiment.roster import Card, players, setups
 from gw_jax.runtime import checkpoints
 from gw_jax.runtime.files import file_sha256
@@ -39,14 +39,11 @@ def read_inputs(config: Config, own: Sequence[Agent]) -> Inputs:
     paths = {name: getattr(config, name) for name in ("data", "detections", "oracles_from")}
     # The saved settings must work from any folder.
     absolute = {name: str(local_path(p).absolute()) for name, p in paths.items() if p is not None}
-    config = replace(config, **absolute)  # type: ignore[arg-type]
+    config = with_own_bank(replace(config, **absolute))  # type: ignore[arg-type]
     if config.data is not None:
         return _read(config, own, Path(config.data), f"the corpus in {Path(config.data).name!r}")
-    with tempfile.TemporaryDirectory() as folder:
-        write_world(Path(folder))
-        return _read(
-            config, own, Path(folder), "a generated world", Path(folder) / "detections.json"
-        )
+    with temporary_world() as folder:
+        return _read(config, own, folder, "a generated world", folder / "detections.json")
 
 
 def _read(
@@ -64,9 +61,10 @@ def _read(
         games = getattr(corpus, split).games
         if not games.successful[games.owners].any():
             raise InputError(f"{folder}: no successful {split} game has a question to learn from")
-    for recipe in config.recipes:
+    for recipe in () if config.questions else config.recipes:
         frequent_questions(corpus.train.games, config.plan(recipe).bank)
     check_fits(config, corpus, own)
+    name_unknown_words(config, corpus.train.games)
 
     scenes = getattr(corpus, config.split).games.scenes
     detections = read_detections(boxes, scenes, config.detection_threshold) if boxes else None

@@ -22,7 +22,7 @@ FORMAT = 2
 _OWN_FILES = (
     "manifest.json", "config.toml", "results.json", "report.html", "metrics.jsonl", ".lock*",
     "vocabulary.txt", "questions/paper.txt", "questions/improved.txt", "games/*.npz",
-    "checkpoints", "checkpoints/*", "tensorboard/events.*",
+    "checkpoints", "checkpoints/*", "tensorboard/events.*", "answers/*.sqlite*",
 )  # fmt: skip
 _LIBRARIES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
 

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Int
 
 from gw_jax.core.answerers import FixedAnswers
+from gw_jax.data.packed import Games
 from gw_jax.data.wording import as_question, words
 from gw_jax.errors import InputError
 from gw_jax.runtime.paths import local_path
@@ -36,6 +37,13 @@ class Answers(NamedTuple):
                     f"({error})"
                 ) from None
         return cls(ids, texts.tolist(), answers, str(path))
+
+    def about_targets(self, games: Games, bank: Sequence[str]) -> FixedAnswers:
+        """A row for each object of the games. Only those of targets are ever read."""
+        rows, ids = np.unique(games.target_rows), games.scenes.object_ids
+        table = np.zeros((len(ids), len(bank)), np.int8)
+        table[rows] = self.table(ids[rows], bank).answers
+        return FixedAnswers(table)  # type: ignore[arg-type]
 
     def table(self, object_ids: np.ndarray, bank: Sequence[str]) -> FixedAnswers:
         """The replies about those objects to those questions, all of which must be there."""
@@ -68,7 +76,7 @@ class Answers(NamedTuple):
         if missing := [name for name in wanted if key(name) not in loose]:
             raise InputError(
                 f"{self.source}: lacks the {kind} {missing[0]!r} ({len(missing)} of {len(wanted)} "
-                "are missing); it must cover the run's questions and the --split that is played"
+                "are missing); it must cover the run's questions and the targets of the --split"
             )
         return [exact.get(name, loose[key(name)]) for name in wanted]
 

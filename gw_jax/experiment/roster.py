@@ -1,13 +1,13 @@
 """Who plays in a run: the agents that its recipes name, and the user's own."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from gw_jax.agents import BUILT_IN
 from gw_jax.agents.agent import Agent, Setup
-from gw_jax.core.rollout import Questioner
-from gw_jax.core.views import Observation, view_of
+from gw_jax.core.rollout import Questioner, check_questioner
+from gw_jax.core.views import Game, Observation, view_of
 from gw_jax.errors import InputError
 from gw_jax.settings.config import Config
 from gw_jax.stages.keys import Store
@@ -54,6 +54,31 @@ class AbsentAgent(Agent):
 
     def shown(self, config: Config) -> str:
         return self.card.shown
+
+
+class Guest(Agent):
+    """A questioner that is scored beside a finished run's own, and is no part of it."""
+
+    def __init__(self, name: str, questioner: Questioner, rivals: Iterable[str]) -> None:
+        self.name, self.label, self.questioner = name, name, questioner
+        self.sees, self.rivals = view_of(questioner), tuple(dict.fromkeys(rivals))
+
+    def load(self, setup: Setup, store: Store, rounds: int) -> Questioner:
+        return self.questioner
+
+
+def guests(
+    questioners: Mapping[str, Questioner], taken: Iterable[str], rivals: Sequence[str]
+) -> list[Agent]:
+    if not isinstance(questioners, Mapping):
+        raise InputError('give questioners by name, as in {"mine": questioner}')
+    for name, questioner in questioners.items():
+        if not (isinstance(name, str) and name.strip()) or name in (*BUILT_IN, *taken):
+            raise InputError(f"your questioner needs a name that the run's own lack, not {name!r}")
+        check_questioner(name, questioner)
+        if view_of(questioner) is Game:
+            raise InputError(f"{name} sees the target, so it can teach but not compete")
+    return [Guest(name, questioner, rivals) for name, questioner in questioners.items()]
 
 
 def checked_agents(agents: Iterable[Agent]) -> list[Agent]:

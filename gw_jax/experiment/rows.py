@@ -16,15 +16,16 @@ from gw_jax.settings.departures import departures
 Scores = dict[Entry, Float[np.ndarray, "games rounds"]]
 
 
+def described(run: Run, entry: Entry) -> dict[str, str]:
+    agent = run.agent(entry.questioner)
+    label = {"label": agent.label} if agent.name in run.own else {}
+    return entry._asdict() | {"sees": agent.shown(run.config)} | label
+
+
 def rows(run: Run, scores: Scores, games: Games) -> list[dict[str, Any]]:
     """A row for each entry and length of game."""
-
-    def about(entry: Entry) -> dict[str, str]:
-        agent = run.agent(entry.questioner)
-        label = {"label": agent.label} if agent.name in run.own else {}
-        return entry._asdict() | {"sees": agent.shown(run.config)} | label
-
-    return summarised(list(map(about, scores)), list(scores.values()), games, "accuracy")
+    labels = [described(run, entry) for entry in scores]
+    return summarised(labels, list(scores.values()), games, "accuracy")
 
 
 def differences(run: Run, scores: Scores, games: Games) -> list[dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,10 @@ from gw_jax.answers.models import answer_model, bank_key, true_answers
 from gw_jax.core.rollout import Questioner
 from gw_jax.core.tables import Tables
 from gw_jax.core.views import Answerer
-from gw_jax.data.packed import Split
+from gw_jax.data.corpus import load_train
+from gw_jax.data.packed import SPLITS, Split
 from gw_jax.data.store import load_split
+from gw_jax.data.world import temporary_world
 from gw_jax.errors import InputError
 from gw_jax.experiment.manifest import Manifest
 from gw_jax.experiment.roster import AbsentAgent, checked_agents
@@ -61,11 +64,20 @@ class Run:
             raise InputError(f"no questioner is called {name!r}: choose from {', '.join(known)}")
         return known[name]
 
-    def split(self, name: str = "test") -> Split:
-        """The run's own copy of the "valid" or the "test" games."""
-        if name not in ("valid", "test"):
-            raise InputError(f"a run keeps its valid and test games, not {name!r}")
-        return load_split(self.folder / "games" / f"{name}.npz")
+    def split(self, name: str = "test", data: str | Path | None = None) -> Split:
+        """Its own copy of "valid" or "test". "train" is read from its data, or from `data`."""
+        if name not in SPLITS:
+            raise InputError(f"the splits are {', '.join(SPLITS)}, not {name!r}")
+        if name != "train":
+            return load_split(self.folder / "games" / f"{name}.npz")
+        given = data or self.config.data
+        if given and not local_path(given).is_dir():
+            raise InputError(
+                f"{given}: no such folder. A run keeps no training games: if they have moved, "
+                'say where with run.split("train", data=FOLDER)'
+            )
+        with nullcontext(local_path(given)) if given else temporary_world() as folder:
+            return load_train(folder, list(self.manifest.inputs.values()))
 
     def results(self) -> dict[str, Any]:
         path = self.folder / "results.json"

@@ -1,6 +1,6 @@
 """Playing an agent on recorded targets, and the stages that keep how it went."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -70,19 +70,11 @@ def play_agent(
     )  # fmt: skip
 
 
-def play_each_length(
-    agent: Agent,
-    setup: Setup,
-    store: Store,
-    tables: Tables,
-    games: Games,
-    seen: Tables | None = None,
-) -> Played:
+def play_each_length(play: Callable[[int], Outcomes], by_length: bool, longest: int) -> Played:
     """The success at each length is that of the questioner meant for it."""
-    play = partial(play_agent, agent, setup, store, tables, games, seen=seen)
-    questions, answers, success = play(setup.config.rounds)
-    if agent.by_length(setup):
-        shorter = [play(t).success[:, t - 1] for t in range(1, setup.config.rounds)]
+    questions, answers, success = play(longest)
+    if by_length:
+        shorter = [play(t).success[:, t - 1] for t in range(1, longest)]
         success = np.stack([*shorter, success[:, -1]], axis=1)
     return Played(success, questions, answers)
 
@@ -105,7 +97,8 @@ def score_stage(run: Run, entry: Entry, split: Split, detections: Scenes | None)
 def _score(agent: Agent, setup: Setup, split: Split, boxes: Scenes | None, work: Work) -> Played:
     tables = held_tables(work, setup.recipe, setup.setting, split, by_oracle=True)
     seen = None if boxes is None else _detected_tables(setup, work, boxes, tables)
-    return play_each_length(agent, setup, work, tables, split.games, seen)
+    play = partial(play_agent, agent, setup, work, tables, split.games, seen=seen)
+    return play_each_length(play, agent.by_length(setup), setup.config.rounds)
 
 
 def _detected_tables(setup: Setup, store: Store, detections: Scenes, tables: Tables) -> Tables:

@@ -14,6 +14,9 @@ from gw_jax.runtime.hosts import write_json
 from gw_jax.runtime.paths import local_path
 from gw_jax.settings.config import Config
 
+_TABLES = "rows", "rivals", "differences", "stopping"
+_FIGURES = "accuracy", "difference", "mean_rounds", "mean_belief"
+
 
 def reproduce_seeds(
     config: Config, out: str | Path, seeds: list[int], **options: Any
@@ -30,26 +33,40 @@ def reproduce_seeds(
     runs = [
         reproduce(replace(config, seed=s), folder / f"seed-{s}", **options).results() for s in seeds
     ]
-    summary = {key: value for key, value in runs[0].items() if key != "seed"} | {"seeds": seeds}
-    summary["kept"] = list(dict.fromkeys(name for run in runs for name in run["kept"]))
-    summary["oracle_accuracy"] = {
-        setting: float(np.mean([run["oracle_accuracy"][setting] for run in runs]))
-        for setting in summary["oracle_accuracy"]
-    }
-    for table, name in ("rows", "accuracy"), ("differences", "difference"):
-        summary[table] = _across([run[table] for run in runs], name)
-    write_json(folder / "results.json", summary)
+    write_json(folder / "results.json", summary := summary_of(runs))
     return summary
 
 
-def _across(tables: list[list[dict[str, Any]]], name: str) -> list[dict[str, Any]]:
-    """The rows that every seed has, with the mean of `name` and its interval across seeds."""
-    values: dict[tuple, list[float]] = {}
+def summary_of(seeds: list[dict[str, Any]]) -> dict[str, Any]:
+    """The results of `reproduce` or of `evaluate`, with each figure as its mean over the seeds."""
+    apart = "seed", "breakdowns", "dialogues"
+    summary = {key: value for key, value in seeds[0].items() if key not in apart}
+    summary["seeds"] = [each["seed"] for each in seeds]
+    for name in summary.keys() & _TABLES:
+        summary[name] = _across([each[name] for each in seeds])
+    if "kept" in summary:
+        summary["kept"] = list(dict.fromkeys(name for each in seeds for name in each["kept"]))
+    if "oracle_accuracy" in summary:
+        summary["oracle_accuracy"] = {
+            setting: float(np.mean([each["oracle_accuracy"][setting] for each in seeds]))
+            for setting in summary["oracle_accuracy"]
+        }
+    if "queries" in summary:
+        asked = sum(each["queries"]["asked"] for each in seeds)
+        summary["queries"] = seeds[-1]["queries"] | {"asked": asked}
+    return summary
+
+
+def _across(tables: list[list[dict[str, Any]]]) -> list[dict[str, Any]]:
+    """The rows that every seed has, with the means of their figures, and the first's interval."""
+    alike: dict[tuple, list[dict[str, Any]]] = {}
     for row in (row for table in tables for row in table):
-        key = tuple(item for item in row.items() if item[0] not in (name, "ci95"))
-        values.setdefault(key, []).append(row[name])
-    return [
-        dict(key) | {name: float(np.mean(each)), "ci95": across_seeds(each), "by_seed": each}
-        for key, each in values.items()
-        if len(each) == len(tables)
-    ]
+        key = tuple(item for item in row.items() if item[0] not in (*_FIGURES, "ci95"))
+        alike.setdefault(key, []).append(row)
+    return [dict(key) | _means(rows) for key, rows in alike.items() if len(rows) == len(tables)]
+
+
+def _means(rows: list[dict[str, Any]]) -> dict[str, Any]:
+    figures = {name: [row[name] for row in rows] for name in _FIGURES if name in rows[0]}
+    first, means = next(iter(figures.values())), {n: float(np.mean(x)) for n, x in figures.items()}
+    return means | {"ci95": across_seeds(first), "by_seed": first}

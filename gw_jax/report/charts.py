@@ -1,19 +1,27 @@
 """What is plotted for a run: success by rounds and by kind of game, and its learning curves."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from matplotlib.figure import Figure
 
 from gw_jax.data.packed import Games
-from gw_jax.experiment.intervals import bootstrap
+from gw_jax.experiment.breakdowns import breakdown_rows
 from gw_jax.experiment.run import Run
 from gw_jax.experiment.scoring import Entry, score_key
-from gw_jax.report.plots import PALETTE, Series, plot_breakdown, plot_lines, plot_success
-from gw_jax.report.table import Row, block_title, caveat_of, data_of, grouped, is_ablation
+from gw_jax.report.plots import (
+    PALETTE,
+    Series,
+    plot_breakdown,
+    plot_lines,
+    plot_stopping,
+    plot_success,
+)
+from gw_jax.report.results import Row
+from gw_jax.report.table import block_title, caveat_of, data_of, grouped, is_ablation
 from gw_jax.runtime.progress import read_metrics
 from gw_jax.stages.keys import StageKey
 
@@ -21,38 +29,6 @@ from gw_jax.stages.keys import StageKey
 class Chart(NamedTuple):
     figure: Figure
     caption: str
-
-
-class Binning(NamedTuple):
-    measure: str
-    of: Callable[[Games], np.ndarray]
-    starts: tuple[float, ...]  # of each bin but the first
-    names: tuple[str, ...]
-
-
-def _object_counts(games: Games) -> Int[np.ndarray, " games"]:
-    return games.scenes.counts[games.scene]
-
-
-def _target_percent(games: Games) -> Float[np.ndarray, " games"]:
-    areas = games.scenes.boxes[games.target_rows, 2:].prod(axis=1)
-    return 100 * areas / games.scenes.image_sizes[games.scene].prod(axis=1)
-
-
-BINNINGS = (
-    Binning(
-        "Objects in the scene",
-        _object_counts,
-        (5, 7, 10, 15),
-        ("up to 4", "5-6", "7-9", "10-14", "15+"),
-    ),
-    Binning(
-        "Target's box, as a share of the image",
-        _target_percent,
-        (1, 3, 10, 30),
-        ("under 1%", "1-3%", "3-10%", "10-30%", "over 30%"),
-    ),
-)
 
 
 def round_charts(rows: Sequence[Row]) -> Iterator[Chart]:
@@ -84,33 +60,29 @@ def game_successes(run: Run, row: Row) -> Float[np.ndarray, " games"]:
     return run.store.read(score_key(run, entry_of(row))).success[:, row["rounds"] - 1]
 
 
-def breakdown(run: Run, rows: Sequence[Row], games: Games, binning: Binning) -> list[Row]:
-    """Each row again for every bin that has games."""
-    successes = np.stack([game_successes(run, row) for row in rows], axis=1)
-    bins, images = np.digitize(binning.of(games), binning.starts), games.scene
-    parts = []
-    for index in np.unique(bins).tolist():
-        inside = bins == index
-        means, intervals = successes[inside].mean(0), bootstrap(successes[inside], images[inside])
-        parts += [
-            row | {"bin": index, "accuracy": mean, "ci95": interval, "games": int(inside.sum())}
-            for row, mean, interval in zip(rows, means.tolist(), intervals.tolist(), strict=True)
-        ]
-    return parts
+def run_breakdowns(run: Run, rows: Sequence[Row], games: Games) -> list[Row]:
+    featured = [row for each in featured_rows(rows) for row in each]
+    return breakdown_rows(featured, [game_successes(run, row) for row in featured], games)
 
 
-def breakdown_charts(run: Run, rows: Sequence[Row], games: Games) -> Iterator[Chart]:
-    for featured in featured_rows(rows):
-        first = featured[0]
+def breakdown_charts(breakdowns: Sequence[Row], rows: Sequence[Row]) -> Iterator[Chart]:
+    """`rows` are those that were broken down."""
+    for (_, measure), parts in grouped(breakdowns, lambda r: (r["recipe"], r["measure"])).items():
+        first, sizes = parts[0], {part["bin"]: f"{part['games']:,}" for part in parts}
         title = f"{first['recipe']} recipe, {first['oracle']}, after question {first['rounds']}"
-        for binning in BINNINGS:
-            parts = breakdown(run, featured, games, binning)
-            sizes = {part["bin"]: f"{part['games']:,}" for part in parts}
-            yield Chart(
-                plot_breakdown(parts, binning.names, title, binning.measure),
-                f"On {data_of(featured)}; from left to right, {' / '.join(sizes.values())} games."
-                + caveat_of(featured),
-            )
+        yield Chart(
+            plot_breakdown(parts, list(sizes), title, measure),
+            f"On {data_of(rows[:1])}; from left to right, {' / '.join(sizes.values())} games."
+            + caveat_of(parts),
+        )
+
+
+def stopping_charts(stopping: Sequence[Row], rows: Sequence[Row]) -> Iterator[Chart]:
+    fixed = grouped(rows, block_title)
+    for title, stops in grouped(stopping, block_title).items():
+        name = f"{stops[0]['recipe']} recipe, {stops[0]['oracle']}"
+        figure = plot_stopping(stops, fixed.get(title, []), name)
+        yield Chart(figure, f"{title}, on {data_of(stops)}.{caveat_of(stops)}")
 
 
 def learning_charts(run: Run) -> Iterator[Chart]:

@@ -1,24 +1,27 @@
 """The paper's Table 2: two questioners side by side on the same games, won and lost."""
 
 import io
+import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
 
-from gw_jax.agents import BUILT_IN
 from gw_jax.data.export import game_records
-from gw_jax.data.packed import Split
+from gw_jax.data.packed import Scenes, Split
+from gw_jax.data.parser import pack_scenes
+from gw_jax.data.records import parse_game
 from gw_jax.data.subset import take_games
+from gw_jax.experiment.dialogues import GameJson, pairs, telling_games
 from gw_jax.experiment.run import Run
 from gw_jax.report.charts import entry_of, featured_rows, game_successes
-from gw_jax.report.played import GameJson, played_records
-from gw_jax.report.table import Row, block_title, caveat_of
+from gw_jax.report.played import scored_records
+from gw_jax.report.results import Row
+from gw_jax.report.table import block_title, grouped
 from gw_jax.vision.photos import Photo, find_photos, open_photo
 
-_READABLE = 6  # objects: enough to need a dialogue, few enough to tell apart in a thumbnail
+Photos = dict[int, Photo]  # by the image's id
 
 
 class Example(NamedTuple):
@@ -33,52 +36,56 @@ class Gallery(NamedTuple):
     examples: list[Example]
 
 
-def galleries(
+def run_galleries(
     run: Run, rows: Sequence[Row], split: Split, photo_folder: Path | None
-) -> Iterator[Gallery]:
-    """For each pair of questioners, a game for each way that the two can win and lose."""
-    games, scenes = split.games, split.games.scenes
-    found = find_photos(photo_folder, scenes, required=False) if photo_folder else {}
-    photos = {
-        s: found[image] for s, image in enumerate(scenes.image_ids.tolist()) if image in found
-    }
-    pictured = np.isin(games.scene, list(photos))
-    order = np.lexsort((abs(scenes.counts[games.scene] - _READABLE), ~pictured))
-    for rivals in (pair for featured in featured_rows(rows) for pair in _pairs(featured)):
-        successes = np.stack([game_successes(run, row)[order] for row in rivals], axis=1)
-        chosen = order[_first_of_each_outcome(successes)].tolist()
-        few = take_games(split, chosen)
-        tables = run.tables(rivals[0]["recipe"], few, rivals[0]["oracle"])
-        played = [
-            played_records(run, entry_of(r), tables, few.games, r["rounds"], chosen) for r in rivals
-        ]
-        shown = [photos.get(scene) for scene in games.scene[chosen].tolist()]
+) -> list[Gallery]:
+    """Of the games that the run scored, preferring those with a photo."""
+    games, dialogues = split.games, []
+    photos = _photos(photo_folder, games.scenes)
+    pictured = np.isin(games.scenes.image_ids[games.scene], list(photos))
+    for featured in featured_rows(rows):
+        for pair in pairs({row["questioner"]: row for row in featured}):
+            chosen = telling_games(games, [game_successes(run, row) for row in pair], pictured)
+            few = take_games(split, chosen)
+            tables = run.tables(pair[0]["recipe"], few, pair[0]["oracle"])
+            sides = [
+                scored_records(run, entry_of(row), tables, few.games, row["rounds"], chosen)
+                for row in pair
+            ]
+            dialogues += [
+                {"recorded": recorded, "played": played}
+                for recorded, *played in zip(game_records(few.games), *sides, strict=True)
+            ]
+    return list(_galleries(dialogues, photos))
+
+
+def galleries(dialogues: Sequence[Row], photo_folder: Path | None) -> list[Gallery]:
+    """Of the `dialogues` that `evaluate` gave."""
+    scenes = [parse_game(json.dumps(each["recorded"])).scene for each in dialogues]
+    return list(_galleries(dialogues, _photos(photo_folder, pack_scenes(scenes)))) if scenes else []
+
+
+def _photos(folder: Path | None, scenes: Scenes) -> Photos:
+    return find_photos(folder, scenes, required=False) if folder else {}
+
+
+def _galleries(dialogues: Sequence[Row], photos: Photos) -> Iterator[Gallery]:
+    def players(dialogue: Row) -> tuple:
+        return tuple(entry_of(side["played_by"]) for side in dialogue["played"])
+
+    for members in grouped(dialogues, players).values():
+        player = members[0]["played"][0]["played_by"]
+        unlike = "; ".join(player.get("departures", ()))
         examples = [
-            Example(recorded, sides, _thumbnail(photo) if photo else None)
-            for photo, recorded, *sides in zip(shown, game_records(few.games), *played, strict=True)
+            Example(each["recorded"], each["played"], _thumbnail(each["recorded"], photos))
+            for each in members
         ]
-        yield Gallery(block_title(rivals[0]), caveat_of(rivals), examples)
+        yield Gallery(block_title(player), unlike and f"Unlike the paper: {unlike}.", examples)
 
 
-def _pairs(rows: Sequence[Row]) -> Iterator[list[Row]]:
-    """The first two of our agents, and then the first beside each of the user's."""
-    named = {row["questioner"]: row for row in rows}
-    ours = [named[n] for n, agent in BUILT_IN.items() if n in named and not agent.needs_detections]
-    if ours:
-        yield ours[:2]
-    yield from ([*ours[:1], row] for name, row in named.items() if name not in BUILT_IN)
-
-
-def _first_of_each_outcome(successes: Float[np.ndarray, "games questioners"]) -> np.ndarray:
-    """Games in which the questioners differ come first. A tie is shown only for want of others."""
-    clear = np.isin(successes, (0, 1)).all(axis=1)
-    candidates = np.argsort(~clear, kind="stable")
-    outcomes, first = np.unique(successes[candidates] == 1, axis=0, return_index=True)
-    alike = outcomes.all(axis=1) | ~outcomes.any(axis=1)
-    return candidates[first[np.lexsort((-outcomes.sum(axis=1), alike))]]
-
-
-def _thumbnail(found: Photo) -> bytes:
+def _thumbnail(game: GameJson, photos: Photos) -> bytes | None:
+    if not (found := photos.get(game["image"]["id"])):
+        return None
     photo = open_photo(*found)
     photo.thumbnail((640, 640))
     jpeg = io.BytesIO()

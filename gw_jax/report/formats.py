@@ -3,23 +3,31 @@
 from collections.abc import Iterator, Sequence
 
 from gw_jax.report import published
-from gw_jax.report.table import Block, Row, blocks, percent
+from gw_jax.report.results import Row
+from gw_jax.report.table import Block, blocks, percent
 from gw_jax.runtime.latex import latex_file, latex_line, latex_table, latex_text
 from gw_jax.runtime.spreadsheet import csv_text
 
 _COLUMNS = (
     "kind", "source", "data", "recipe", "questioner", "oracle", "answerer", "sees", "split",
-    "rounds", "accuracy", "ci95_low", "ci95_high", "games", "departures",
+    "rounds", "accuracy", "ci95_low", "ci95_high", "games", "departures", "seeds",
 )  # fmt: skip
+_OF_DIFFERENCES = [{"sees": "minus", "accuracy": "difference"}.get(name, name) for name in _COLUMNS]
 
 
 def as_csv(rows: Sequence[Row]) -> str:
-    """A line for each measured figure, then one for each quoted figure."""
-    measured = [
-        row | {"kind": "measured", "ci95_low": row["ci95"][0], "ci95_high": row["ci95"][1]}
-        for row in rows
-    ]
-    return csv_text(_COLUMNS, [*measured, *_quoted_rows()])
+    """A line for each measured figure or mean over seeds, then one for each quoted figure."""
+    return csv_text(_COLUMNS, [*map(_flat, rows), *_quoted_rows()])
+
+
+def differences_as_csv(differences: Sequence[Row]) -> str:
+    return csv_text(_OF_DIFFERENCES, map(_flat, differences))
+
+
+def _flat(row: Row) -> Row:
+    kind = {"kind": "mean", "seeds": len(row["by_seed"])} if "by_seed" in row else {}
+    low, high = row["ci95"]
+    return row | {"kind": "measured", "ci95_low": low, "ci95_high": high} | kind
 
 
 def _quoted_rows() -> Iterator[Row]:
@@ -33,15 +41,15 @@ def _quoted_rows() -> Iterator[Row]:
         yield quoted | {"questioner": name, "accuracy": round(figure / 100, 4)}
 
 
-def as_latex(rows: Sequence[Row]) -> str:
-    """A `table*` for each block."""
-    return latex_file(*map(_latex_block, blocks(rows)))
+def as_latex(rows: Sequence[Row], differences: Sequence[Row] = ()) -> str:
+    """A `table*` for each block of successes, and then of differences."""
+    tables = [_latex_block(block, "success in percent") for block in blocks(rows)]
+    tables += [_latex_block(block, "paired differences in points") for block in blocks(differences)]
+    return latex_file(*tables)
 
 
-def _latex_block(block: Block) -> str:
-    caption = (
-        f"{block.title}: success in percent, with 95% intervals, on {block.data}.{block.caveat}"
-    )
+def _latex_block(block: Block, what: str) -> str:
+    caption = f"{block.title}: {what}, with {block.intervals}, on {block.data}.{block.caveat}"
     if block.quoted:
         others = ", ".join(f"{name} {figure}" for name, figure in published.OTHERS.items())
         caption += (
@@ -53,7 +61,8 @@ def _latex_block(block: Block) -> str:
         figures = (cells.get(rounds, "--") for rounds in block.rounds)
         return latex_line([latex_text(name), latex_text(sees), *figures])
 
-    head = [line("Questioner", "Sees", {rounds: f"{rounds}q" for rounds in block.rounds})]
+    sees = "Sees" if block.lines[0].sees else ""
+    head = [line("Questioner", sees, {rounds: f"{rounds}q" for rounds in block.rounds})]
     measured = [
         line(
             each.label + (f" ({each.source})" if block.compares else ""),

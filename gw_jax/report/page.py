@@ -1,41 +1,87 @@
 """The report: one HTML page that needs no other file."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 
 from gw_jax import __version__
 from gw_jax.experiment.run import Run
 from gw_jax.report import published
-from gw_jax.report.charts import breakdown_charts, learning_charts, round_charts
-from gw_jax.report.dialogues import galleries
+from gw_jax.report.charts import (
+    breakdown_charts,
+    entry_of,
+    learning_charts,
+    round_charts,
+    run_breakdowns,
+    stopping_charts,
+)
+from gw_jax.report.comparison import differing_settings, experiments, means, name_of
+from gw_jax.report.dialogues import galleries, run_galleries
 from gw_jax.report.plots import as_svg
-from gw_jax.report.table import Row, blocks, label_of, percent, read_rows
+from gw_jax.report.results import Results, Row, read_results
+from gw_jax.report.table import block_title, blocks, grouped, label_of, percent
 from gw_jax.runtime.hosts import write_text
+from gw_jax.runtime.paths import local_path
 from gw_jax.runtime.terminal import printable
 from gw_jax.settings.departures import departures
 
+Outside = str | Path | Mapping[str, Any]  # what `evaluate` gave, or a file of it
+
+
+class Figures(NamedTuple):
+    """What a report holds. Means over seeds stand in `rows`, and the seeds' own are set apart."""
+
+    rows: list[Row]
+    differences: list[Row]
+    each_seed: list[Row]
+
 
 def write_report(
-    runs: Sequence[Run], path: Path, photos: Path | None = None, outside: Sequence[Path] = ()
-) -> list[Row]:
-    """Write the page, and return the rows of its Table 1.
+    runs: Run | Sequence[Run],
+    path: str | Path,
+    photos: str | Path | None = None,
+    outside: Outside | Sequence[Outside] = (),
+) -> Figures:
+    """The page about those runs, and about any results of `evaluate`.
 
     It plays a few games, so with several processes every one must call it; the first writes.
     """
-    names = _distinct(
-        [printable(each.resolve().name) for each in (*(run.folder for run in runs), *outside)]
-    )
-    extra = [read_rows(*pair) for pair in zip(outside, names[len(runs) :], strict=True)]
-    sections = [_section(run, name, photos) for run, name in zip(runs, names, strict=False)]
-    rows = [row for part in (*(section["rows"] for section in sections), *extra) for row in part]
-    corpora = {frozenset(run.manifest.inputs.values()) for run in runs}
+    runs, photos = [runs] if isinstance(runs, Run) else runs, local_path(photos) if photos else None
+    extra = [outside] if isinstance(outside, str | Path | Mapping) else outside
+    given = [each if isinstance(each, Mapping) else local_path(each) for each in extra]
+    compared = experiments(runs)
+    seeded = [each for each in compared if len(each) > 1]
+    names = iter(_distinct([
+        *(name_of([run]) for run in runs),
+        *map(name_of, seeded),
+        *(printable(each.name) if isinstance(each, Path) else "evaluated" for each in given),
+    ]))  # fmt: skip
+    own = {
+        run: read_results(run.folder / "results.json", next(names), departures(run.config))
+        for run in runs
+    }
+    main = [means(each, next(names)) if len(each) > 1 else own[each[0]] for each in compared]
+    others = [read_results(each, next(names)) for each in given]
+    figures = _figures(main, others, [own[run] for each in seeded for run in each])
+    sections = [
+        *(_section(each, photos) for each in main if each not in own.values()),
+        *(_run_section(run, results, photos) for run, results in own.items()),
+        *(_section(each, photos) for each in others),
+    ]
     page = _templates().get_template("page.html")
-    write_text(path, page.render(runs=sections, blocks=blocks(rows), same_inputs=len(corpora) == 1))
-    return rows
+    text = page.render(
+        runs=[section for section in sections if "results" in section],
+        sections=sections,
+        figures=figures,
+        compared=[each.source for each in main],
+        settings=differing_settings(compared),
+        same_inputs=len({frozenset(run.manifest.inputs.values()) for run in runs}) == 1,
+    )
+    write_text(local_path(path), text)
+    return figures
 
 
 def _distinct(names: list[str]) -> list[str]:
@@ -45,19 +91,45 @@ def _distinct(names: list[str]) -> list[str]:
     return [f"{number}: {name}" for number, name in enumerate(names, 1)]
 
 
-def _section(run: Run, name: str, photos: Path | None) -> dict[str, Any]:
-    results = run.results()
-    rows = read_rows(run.folder / "results.json", name, departures(run.config))
-    split = run.split(results["split"])
+def _figures(main: list[Results], others: list[Results], seeds: list[Results]) -> Figures:
+    """A questioner's rivals are listed too, unless a run has listed the very same figures."""
+
+    def figure(row: Row) -> tuple:
+        return entry_of(row), row["data"], row["games"], row["rounds"], row["accuracy"]
+
+    rows = [row for each in main for row in each.rows]
+    for each in others:
+        listed = set(map(figure, rows))
+        rivals = grouped(each.rivals, entry_of).values()
+        rows += [row for line in rivals if not listed.issuperset(map(figure, line)) for row in line]
+        rows += each.rows
+    differences = [row for each in main + others for row in each.differences]
+    return Figures(rows, differences, [row for each in seeds for row in each.rows])
+
+
+def _section(results: Results, photos: Path | None) -> dict[str, Any]:
+    rows = results.rivals + results.rows
     return {
-        "name": name,
-        "results": results,
-        "rows": rows,
+        "name": results.source,
+        "data": results.data,
+        "rounds": list(round_charts(rows)),
+        "stopping": list(stopping_charts(results.stopping, rows)),
+        "stops": grouped(results.stopping, block_title),
+        "breakdowns": list(breakdown_charts(results.breakdowns, rows)),
+        "galleries": galleries(results.dialogues, photos),
+        "curves": [],
+    }
+
+
+def _run_section(run: Run, results: Results, photos: Path | None) -> dict[str, Any]:
+    whole, rows = run.results(), results.rows
+    split = run.split(whole["split"])
+    return _section(results, photos) | {
+        "results": whole,
         "generated": run.config.data is None,
         "environment": run.manifest.environments[-1],
-        "galleries": list(galleries(run, rows, split, photos)),
-        "rounds": round_charts(rows),
-        "breakdowns": breakdown_charts(run, rows, split.games),
+        "galleries": run_galleries(run, rows, split, photos),
+        "breakdowns": list(breakdown_charts(run_breakdowns(run, rows, split.games), rows)),
         "curves": list(learning_charts(run)),
     }
 
@@ -72,6 +144,7 @@ def _templates() -> jinja2.Environment:
     )
     templates.globals.update(published=published, version=__version__)
     templates.filters.update(
+        blocks=blocks,
         label=label_of,
         percent=percent,
         svg=as_svg,

@@ -1,24 +1,17 @@
-"""Games played by a run's questioner, with the belief after each answer, as official records."""
+"""The games that a run scored, as official records."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from jaxtyping import Float
 
-from gw_jax.core.arena import beliefs_and_guesses
 from gw_jax.core.tables import Tables
-from gw_jax.data.export import game_records, write_records
-from gw_jax.data.packed import STATUSES, Games
+from gw_jax.data.export import keyed, write_records
+from gw_jax.data.packed import Games
 from gw_jax.errors import InputError
+from gw_jax.experiment.dialogues import GameJson, played_records
 from gw_jax.experiment.run import Run
 from gw_jax.experiment.scoring import Entry, play_agent, score_key
-from gw_jax.settings.departures import departures
-from gw_jax.stages.keys import seed_for
-
-GameJson = dict[str, Any]
 
 
 def _dialogues(
@@ -34,7 +27,7 @@ def _dialogues(
     return [x[:, :rounds] for x in play_agent(agent, setup, run.store, tables, games, rounds)[:2]]
 
 
-def played_records(
+def scored_records(
     run: Run,
     entry: Entry,
     tables: Tables,
@@ -43,39 +36,8 @@ def played_records(
     chosen: list[int] | slice = slice(None),
 ) -> Iterator[GameJson]:
     """The `chosen` games of the entry's split, which `games` holds, played for that many rounds."""
-    questions, answers = _dialogues(run, entry, tables, games, rounds, chosen)
-    seed = seed_for(run.config, "ties")
-    beliefs_by_game, guessed = beliefs_and_guesses(tables, games.scene, questions, answers, seed)
-    won = guessed == games.target
-    played = replace(
-        games,
-        status=np.where(won, STATUSES.index("success"), STATUSES.index("failure")),
-        offsets=np.arange(len(games) + 1) * rounds,
-        questions=questions.ravel(),
-        answers=answers.ravel(),
-        texts=run.bank(entry.recipe),
-    )
-    player = entry._asdict() | {"data": run.manifest.data}
-    if entry.questioner in run.own:
-        player["label"] = run.agent(entry.questioner).label
-    if entry.recipe == "paper":
-        player["departures"] = departures(run.config)
-    for record, guess, beliefs in zip(game_records(played), guessed, beliefs_by_game, strict=True):
-        yield _with_beliefs(record, int(guess), beliefs) | {"played_by": player}
-
-
-def _with_beliefs(
-    record: GameJson, guess: int, beliefs: Float[np.ndarray, "rounds objects"]
-) -> GameJson:
-    """Named as in the games that the reference code generates."""
-    objects, after = record["objects"], beliefs.astype(np.float64).round(6).tolist()
-    return record | {
-        "image": record["image"] | {"coco_url": ""},
-        "objects": [item | {"segment": []} for item in objects],
-        "qas": [qa | {"id": turn, "p": after[turn]} for turn, qa in enumerate(record["qas"])],
-        "guess_object_id": objects[guess]["id"],
-        "posterior": after[-1],
-    }
+    said = _dialogues(run, entry, tables, games, rounds, chosen)
+    return played_records(run, entry, games, tables, games.scene, *said)
 
 
 def export_games(
@@ -85,6 +47,7 @@ def export_games(
     questioner: str | None = None,
     setting: str | None = None,
     rounds: int | None = None,
+    layout: str = "list",
 ) -> Entry:
     """Play the split that the run reports on, and write it as `.jsonl` or `.jsonl.gz`."""
     config, recipe = run.config, recipe or run.config.recipes[-1]
@@ -95,5 +58,6 @@ def export_games(
     entry = Entry(recipe, questioner, setting or plan.settings[0], "oracle", config.split)
     split = run.split(config.split)
     tables = run.tables(recipe, split, entry.oracle)
-    write_records(path, played_records(run, entry, tables, split.games, rounds))
+    records = scored_records(run, entry, tables, split.games, rounds)
+    write_records(path, map(keyed, records) if layout == "keyed" else records)
     return entry

@@ -13,7 +13,8 @@ from matplotlib.ticker import MaxNLocator
 
 from gw_jax.agents import BUILT_IN
 from gw_jax.agents.agent import SEES_TARGET
-from gw_jax.report.table import Row, grouped, label_of
+from gw_jax.report.results import Row
+from gw_jax.report.table import grouped, label_of
 
 # Okabe and Ito's colours, which readers with any colour vision can tell apart.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#999999")
@@ -50,13 +51,28 @@ def plot_success(rows: Sequence[Row], title: str) -> Figure:
 
 
 def plot_breakdown(rows: Sequence[Row], bins: Sequence[str], title: str, measure: str) -> Figure:
-    """Success in each of `bins`; a row's "bin" is an index into them."""
+    """Success in each of `bins`, which the rows name."""
     series = [
-        success_series(cells, [cell["bin"] for cell in cells], _colours(rows))
+        success_series(cells, [bins.index(cell["bin"]) for cell in cells], _colours(rows))
         for cells in grouped(rows, lambda row: row["questioner"]).values()
     ]
     figure = plot_lines(series, title, measure, "Success (%)")
     figure.axes[0].set_xticks(range(len(bins)), bins)
+    return figure
+
+
+def plot_stopping(stopping: Sequence[Row], rows: Sequence[Row], title: str) -> Figure:
+    """Success against the mean number of questions, beside `rows` for games of fixed lengths."""
+    colours = _colours([*rows, *stopping])
+    series = [
+        success_series(cells, [cell["mean_rounds"] for cell in cells], colours)
+        for cells in grouped(stopping, lambda row: row["questioner"]).values()
+    ]
+    measure = "Mean questions asked (dotted: games of a fixed length)"
+    figure = plot_lines(series, title, measure, "Success (%)")
+    for name, cells in grouped(rows, lambda row: row["questioner"]).items():
+        fixed = success_series(cells, [cell["rounds"] for cell in cells], colours)
+        figure.axes[0].plot(fixed.x, fixed.y, color=colours[name], ls=":", lw=1)
     return figure
 
 
@@ -66,7 +82,10 @@ def _colours(rows: Sequence[Row]) -> dict[str, str]:
 
 
 def success_series(
-    cells: Sequence[Row], x: Sequence[int], colours: dict[str, str], variant: Sequence[str] = ()
+    cells: Sequence[Row],
+    x: Sequence[int | float],
+    colours: dict[str, str],
+    variant: Sequence[str] = (),
 ) -> Series:
     name = label_of(cells[0]) + (" (sees target)" if cells[0].get("sees") == SEES_TARGET else "")
     return Series(

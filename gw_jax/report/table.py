@@ -1,38 +1,13 @@
-"""Table 1: rows of results, checked and laid out in blocks beside the published figures."""
+"""Table 1: rows of results, laid out in blocks beside the published figures."""
 
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
-from typing import Annotated, Any, NamedTuple, NotRequired, TypedDict, TypeVar
-
-import msgspec
-from msgspec import Meta
+from typing import Any, NamedTuple, TypeVar
 
 from gw_jax.agents import ABLATIONS, BUILT_IN
-from gw_jax.errors import InputError
 from gw_jax.report import published
+from gw_jax.report.results import Row
 
-Row = dict[str, Any]
 T = TypeVar("T")
-
-
-class _Row(TypedDict):
-    recipe: str
-    questioner: str
-    oracle: str
-    answerer: str
-    split: str
-    sees: str
-    rounds: Annotated[int, Meta(ge=1)]
-    accuracy: Annotated[float, Meta(ge=0, le=1)]
-    ci95: tuple[float, float]
-    games: int
-    label: NotRequired[str]
-
-
-class _Results(msgspec.Struct):
-    data: str
-    rows: list[_Row]
-    departures: list[str] = []
 
 
 class Line(NamedTuple):
@@ -50,6 +25,7 @@ class Block(NamedTuple):
     title: str
     data: str
     caveat: str
+    intervals: str
     rounds: list[int]
     lines: list[Line]
     quoted: tuple[published.Quoted, ...]
@@ -61,23 +37,16 @@ class Block(NamedTuple):
 
 def label_of(row: Row) -> str:
     """A user's agent has its label in its rows, and ours know their own."""
-    name = row["questioner"]
-    return row.get("label") or (BUILT_IN[name].label if name in BUILT_IN else name)
+    label = _label(row["questioner"], row.get("label"))
+    if "minus" not in row:
+        return label
+    recipe, rival, oracle = row["minus"].split("/")[-3:]
+    elsewhere = f" ({recipe}, {oracle})" if recipe != row["recipe"] else ""
+    return f"{label} minus {_label(rival, row.get('rival_label'))}{elsewhere}"
 
 
-def read_rows(path: Path, source: str, departures: Sequence[str] = ()) -> list[Row]:
-    """The rows of a results file, each also naming its `source`, `data` and `departures`."""
-    try:
-        results = msgspec.json.decode(path.read_bytes(), type=_Results)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise InputError(
-            f"{path}: not results as `evaluate --json` prints them ({error})"
-        ) from None
-    about, unlike = {"source": source, "data": results.data}, departures or results.departures
-    return [
-        about | row | {"departures": "; ".join(unlike) if row["recipe"] == "paper" else ""}
-        for row in results.rows
-    ]
+def _label(name: str, own: str | None) -> str:
+    return own or (BUILT_IN[name].label if name in BUILT_IN else name)
 
 
 def grouped(items: Iterable[T], key: Callable[[T], Any]) -> dict[Any, list[T]]:
@@ -123,23 +92,30 @@ def caveat_of(rows: Sequence[Row]) -> str:
     )
 
 
+def intervals_of(rows: Sequence[Row]) -> str:
+    over = (f"{len(row['by_seed'])} seeds" if "by_seed" in row else "images" for row in rows)
+    return f"95% intervals over {' or '.join(dict.fromkeys(over))}"
+
+
 def blocks(rows: Sequence[Row]) -> list[Block]:
     return [_block(title, members) for title, members in grouped(rows, block_title).items()]
 
 
 def _block(title: str, rows: list[Row]) -> Block:
     lines = [
-        Line(label_of(cells[0]), cells[0]["sees"], source, {cell["rounds"]: cell for cell in cells})
-        for rivals in grouped(rows, lambda row: row["questioner"]).values()
+        Line(label_of(cells[0]), cells[0].get("sees", ""), source, {c["rounds"]: c for c in cells})
+        for rivals in grouped(rows, lambda row: (row["questioner"], row.get("minus"))).values()
         for source, cells in grouped(rivals, lambda row: row["source"]).items()
     ]
-    in_the_paper = rows[0]["answerer"] == "oracle" and not is_ablation(rows[0])
-    quoted = published.BY_SETTING.get(rows[0]["oracle"], ()) if in_the_paper else ()
+    first = rows[0]
+    in_the_paper = first["answerer"] == "oracle" and not is_ablation(first) and "minus" not in first
+    quoted = published.BY_SETTING.get(first["oracle"], ()) if in_the_paper else ()
     rounds = sorted({row["rounds"] for row in rows})
-    return Block(title, data_of(rows), caveat_of(rows), rounds, lines, quoted)
+    return Block(title, data_of(rows), caveat_of(rows), intervals_of(rows), rounds, lines, quoted)
 
 
-def percent(row: Row) -> tuple[str, str]:
-    """The figure and the half-width of its interval."""
-    low, high = row["ci95"]
-    return f"{100 * row['accuracy']:.1f}", f"{50 * (high - low):.1f}"
+def percent(row: Row, digits: int = 1) -> tuple[str, str]:
+    """The success or the signed difference, and the half-width of its interval."""
+    (low, high), sign = row["ci95"], "+" * ("minus" in row)
+    figure = row["difference" if sign else "accuracy"]
+    return f"{100 * figure:{sign}z.{digits}f}", f"{50 * (high - low):.{digits}f}"

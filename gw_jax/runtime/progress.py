@@ -19,7 +19,7 @@ from gw_jax.runtime.files import writing
 from gw_jax.runtime.hosts import is_writer, write_text
 from gw_jax.runtime.terminal import printable
 
-_SECONDS_BETWEEN_LINES = 15
+SECONDS_BETWEEN_LINES = 15
 
 
 def say(message: str) -> None:
@@ -50,7 +50,7 @@ class Log:
             f"{name} {metrics[name]:.3f}" for name in ("loss", "success") if name in metrics
         )
         self.bars.update(self.task, completed=step, total=steps, metrics=shown)
-        if self.bars.disable and time.monotonic() - self.last_line > _SECONDS_BETWEEN_LINES:
+        if self.bars.disable and time.monotonic() - self.last_line > SECONDS_BETWEEN_LINES:
             self.last_line = time.monotonic()
             say(f"{self.stage}: step {step} of {steps}, {shown}")
 

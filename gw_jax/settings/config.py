@@ -227,6 +227,10 @@ class Config(metaclass=_WithPreset):
     """How the true oracle answers."""
     image_features: bool = True
     """Give the blind policy the images' fc8 features."""
+    bank: str | None = None
+    """A text file of your own questions, one a line, as the bank of every recipe."""
+    questions: tuple[str, ...] = ()
+    """Those questions themselves. A run keeps them here, and so needs the file no more."""
     detections: str | None = None
     """A detector's boxes, in COCO's results format, for the AQM column."""
     detection_threshold: float = 0.5

@@ -8,8 +8,10 @@ _OF_EVERY_ROW = {
     "repeats": "no question is repeated",
     "calibrated": "answer models are calibrated",
     "ensemble": "{} networks are averaged",
-    "bank.order": "the bank is chosen by {}",
     "bank.size": "the bank has {} questions",
+}
+_OF_A_CHOSEN_BANK = {
+    "bank.order": "the bank is chosen by {}",
     "bank.max_agreement": "countQ allows an agreement of {}",
 }
 _OF_IMITATION = {
@@ -29,6 +31,8 @@ def departures(config: Config) -> list[str]:
     if "paper" not in config.recipes:
         return []
     recipe, phrases = config.paper, dict(_OF_EVERY_ROW)
+    if not config.questions:
+        phrases |= _OF_A_CHOSEN_BANK
     if recipe.imitates:
         phrases |= _OF_IMITATION
     if "policy" in recipe.questioners:
@@ -38,6 +42,8 @@ def departures(config: Config) -> list[str]:
         for name, phrase in phrases.items()
         if (value := attrgetter(name)(recipe)) != attrgetter(name)(Recipe())
     ]
+    if config.questions:
+        unlike.append("the questions are the user's own")
     if "dagger.teacher" in phrases and not recipe.dagger.iterations * recipe.dagger.steps:
         unlike.append("nothing is imitated")
     if "progressive" in phrases and not (recipe.reinforce.steps and recipe.progressive_steps):

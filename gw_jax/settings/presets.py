@@ -3,7 +3,7 @@
 import difflib
 import math
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -74,6 +74,13 @@ def flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, An
             yield prefix + key, value
 
 
+def differing(configs: Sequence[Config]) -> dict[str, list[Any]]:
+    """Each setting that is not the same in all of them, with its value in each."""
+    tables = [dict(flattened(asdict(config))) for config in configs]
+    values = {name: [table[name] for table in tables] for name in tables[0]}
+    return {name: each for name, each in values.items() if len(set(each)) > 1}
+
+
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
@@ -107,7 +114,7 @@ def _check_label(config: Config) -> None:
 
 
 def _problem(key: str, value: Any) -> str | None:
-    if isinstance(value, tuple):
+    if isinstance(value, tuple) and key != "questions":
         return None if 0 < len(value) == len(set(value)) else "one or more distinct names"
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None

@@ -146,10 +146,14 @@ class Fingerprints:
             names = [each.name for each in fields(value)] + [n for n in members if n[0] != "_"]
         elif self._is_own_class(kind) or isinstance(value, _NAMESPACES):
             names = [*members, *getattr(kind, "__slots__", ())]
-        else:  # a library's object may hold caches, so only the functions in it count
+        else:
             wrapped = [each for _, each in sorted(members.items()) if _holds_functions(each)]
-            return getattr(value, "__name__", None), *wrapped
+            return getattr(value, "__name__", None), *wrapped, *self.library_state(value)
         return _attributes(kind, {name: getattr(value, name, None) for name in names})
+
+    def library_state(self, value: Any) -> Iterable[Any]:
+        """What counts of a library's object, beside its functions. Nothing: it may hold caches."""
+        return ()
 
     def _is_own_class(self, kind: type) -> bool:
         return self._is_own(getattr(sys.modules.get(kind.__module__), "__dict__", {}))

@@ -22,10 +22,10 @@ from gw_jax.cli.main import main
 from gw_jax.data.parser import read_games
 from gw_jax.errors import Interrupted
 from gw_jax.experiment.scoring import score_key
-from gw_jax.report.charts import breakdown_charts, learning_charts, round_charts
+from gw_jax.report.charts import breakdown_charts, learning_charts, round_charts, run_breakdowns
 from gw_jax.report.formats import as_latex
 from gw_jax.report.played import export_games
-from gw_jax.report.table import read_rows
+from gw_jax.report.results import read_results
 from gw_jax.runtime.progress import Log
 from gw_jax.runtime.tuning import tuned, tuning
 from gw_jax.settings.config import Reinforce
@@ -73,8 +73,9 @@ def test_the_docs_example_joins_every_table_plot_and_dialogue(
     assert minus == {"paper/ige/trueA"}
     assert np.ptp(run.store.arrays("paper-choosy-trueA")["taste"]) > 0.1
 
-    rows, split = read_rows(run_copy / "results.json", "run"), run.split()
-    charts = [*round_charts(rows), *breakdown_charts(run, rows, split.games), *learning_charts(run)]
+    rows, split = read_results(run_copy / "results.json", "run").rows, run.split()
+    by_kind = breakdown_charts(run_breakdowns(run, rows, split.games), rows)
+    charts = [*round_charts(rows), *by_kind, *learning_charts(run)]
     drawn = Counter(line.get_label() for chart in charts for line in chart.figure.axes[0].lines)
     assert (drawn["Choosy IGE"], drawn["choosy-trueA"]) == (3, 1)
     assert as_latex(rows).count("Choosy IGE & objects") == 1

@@ -35,9 +35,10 @@ def bench(capsys, tmp_path, monkeypatch):
 def test_every_task_runs_and_agrees_with_float64(bench, tmp_path):
     result = bench("--plot rates.png")
     assert [row["task"] for row in result["rows"]] == list(TASKS) and result["processor"]
-    assert [row["rounds"] for row in result["rows"]] == [10, 10, 10, None, None, 5, 5, 10, None]
+    lengths = [10, 10, 10, None, None, 5, 5, 10, 10, 10, None]
+    assert [row["rounds"] for row in result["rows"]] == lengths
     errors = [row["float64_error"] for row in result["rows"] if row["float64_error"] is not None]
-    assert len(errors) == 5 and max(errors) < 1e-4
+    assert len(errors) == 6 and max(errors) < 1e-4
     assert (tmp_path / "rates.png").read_bytes().startswith(b"\x89PNG")
 
     base = result["rows"][1]

@@ -1,4 +1,5 @@
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,8 @@ import gw_jax as gw
 from gw_jax.answers.bank_stage import frequent_questions
 from gw_jax.answers.geometry import Objects
 from gw_jax.answers.models import VOCABULARY, predictor
-from gw_jax.data.store import save_split
+from gw_jax.data.corpus import load_corpus
+from gw_jax.data.store import content_digest, save_split
 from gw_jax.data.subset import take_games
 from gw_jax.data.wording import question_counts
 from gw_jax.experiment.recorded import evaluate_dialogues
@@ -116,3 +118,73 @@ def test_a_coco_file_is_played_whole(tiny_run, tmp_path):
     path.write_text(json.dumps({"images": images, "annotations": boxes, "categories": kinds}))
     rows = gw.evaluate(tiny_run, instances=path, recipe="paper")["rows"]
     assert {(row["questioner"], row["games"]) for row in rows} == {("random", 30), ("ige", 30)}
+
+
+def test_a_questioner_is_scored_beside_the_runs_own(tiny_run):
+    mine = {"my IGE": gw.InformationGainExpert()}
+    result = gw.evaluate(tiny_run, questioners=mine, recipe="improved", setting="indA")
+    assert all(row in tiny_run.results()["rows"] for row in result["rivals"])
+    figures = {(r["questioner"], r["rounds"]): r["accuracy"] for r in result["rivals"]}
+    assert [(r["questioner"], r["sees"], r["accuracy"]) for r in result["rows"]] == [
+        ("my IGE", "objects", figures["ige", rounds]) for rounds in (1, 2, 3)
+    ]
+    assert len(result["differences"]) == len(figures)
+    for row in result["differences"]:
+        gap = figures["ige", row["rounds"]] - figures[row["minus"].split("/")[1], row["rounds"]]
+        assert row["difference"] == pytest.approx(gap, abs=2e-6)
+
+
+class Plain:
+    sees, init, logits, observe = gw.Scene, print, print, print
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"questioners": {"ige": gw.InformationGainExpert()}}, "a name that the run's own lack"),
+        ({"questioners": {"a": gw.TargetPosteriorExpert()}}, "sees the target"),
+        ({"questioners": {"a": gw.InformationGainExpert}}, "no questioner"),
+        ({"questioners": {"a": Plain()}}, "must be a pytree"),
+        ({"only": ["tpe"]}, "'tpe' does not play"),
+        ({"stop_at": 95.0}, "as in 0.95"),
+        ({"rounds": 4}, "from 1 to the run's 3"),
+        ({"games": 0}, "positive"),
+        ({"answers": gw.LiveAnswers(print, name="../a")}, "only letters"),
+    ],
+)
+def test_bad_options_are_refused(tiny_run, options, message):
+    with pytest.raises(gw.InputError, match=message):
+        gw.evaluate(tiny_run, **options)
+
+
+def test_stopping_when_sure_is_what_a_conversation_would_do(tiny_run):
+    options = {"recipe": "improved", "setting": "trueA", "only": "tree", "stop_at": [0.3, 0.6]}
+    stopping = gw.evaluate(tiny_run, **options)["stopping"]
+    split = tiny_run.split()
+    games, tables = split.games, tiny_run.tables("improved", split, "trueA")
+    tree = tiny_run.questioner("improved", "tree", "trueA")
+    truth = np.asarray(tables.answerer.answers)
+    for row in stopping:
+        ended = []
+        for scene, target, place in zip(games.scene, games.target, games.target_rows, strict=True):
+            game, asked = gw.Conversation.start(tree, tables, int(scene)), 0
+            while asked < 3 and not (asked and game.posterior.max() >= row["threshold"]):
+                game, asked = game.answer(truth[place, game.question]), asked + 1
+            leaders = game.posterior == game.posterior.max()
+            ended.append((leaders[target] / leaders.sum(), asked, game.posterior.max()))
+        figures = [row[name] for name in ("accuracy", "mean_rounds", "mean_belief")]
+        assert figures == pytest.approx(np.mean(ended, axis=0), abs=1e-5)
+    assert stopping[0]["mean_rounds"] < stopping[1]["mean_rounds"] < 3
+
+
+def test_the_training_games_are_those_that_the_run_was_made_from(run_copy, world, tmp_path):
+    run, moved = gw.load_run(run_copy), shutil.copytree(world, tmp_path / "moved")
+    train = load_corpus(world).train
+    assert content_digest(run.split("train").games) == content_digest(train.games)
+    run.store.note(config=replace(run.config, data=str(tmp_path / "gone")))
+    with pytest.raises(gw.InputError, match="data=FOLDER"):
+        run.split("train")
+    np.testing.assert_array_equal(run.split("train", data=moved).features, train.features)
+    shutil.copy(moved / "valid_features.h5", moved / "train_features.h5")
+    with pytest.raises(gw.InputError, match="h5: not the file that the run was made from"):
+        run.split("train", data=moved)

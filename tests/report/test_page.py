@@ -1,3 +1,4 @@
+import base64
 import json
 import re
 from html.parser import HTMLParser
@@ -6,13 +7,15 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import gw_jax as gw
 from gw_jax.cli.main import main
 from gw_jax.errors import InputError
+from gw_jax.experiment.breakdowns import BINNINGS
 from gw_jax.experiment.run import Run, load_run
-from gw_jax.report.charts import BINNINGS, breakdown, featured_rows
-from gw_jax.report.dialogues import galleries
+from gw_jax.report.charts import featured_rows, run_breakdowns
+from gw_jax.report.dialogues import run_galleries
 from gw_jax.report.page import write_report
-from gw_jax.report.table import read_rows
+from gw_jax.report.results import read_results
 
 HOSTILE = "<script>alert(1)<&>"
 
@@ -32,7 +35,7 @@ class Page(HTMLParser):
 
 @pytest.fixture
 def rows(tiny_run):
-    return read_rows(tiny_run.folder / "results.json", "tiny")
+    return read_results(tiny_run.folder / "results.json", "tiny").rows
 
 
 def test_the_page_is_self_contained_and_keeps_text_as_text(run_copy, tmp_path, monkeypatch):
@@ -72,8 +75,24 @@ def test_the_command_compares_runs_that_differ_in_shape(tiny_run, run_copy, tmp_
     assert "IGE (1: run)" in files["--latex"].read_text()
 
 
+def test_results_of_evaluate_reach_the_tables_plots_and_dialogues(tiny_run, tmp_path):
+    mine = {HOSTILE: gw.InformationGainExpert()}
+    result = gw.evaluate(tiny_run, questioners=mine, recipe="paper", only="ige", stop_at=[0.5, 0.9])
+    (tmp_path / "mine.json").write_text(json.dumps(result), "utf-16")  # as PowerShell's > does
+    shown = result["dialogues"][-1]["recorded"]["image"]["file_name"]
+    Image.new("RGB", (8, 6)).save(tmp_path / shown)
+    figures = gw.write_report(tiny_run, tmp_path / "page.html", tmp_path, tmp_path / "mine.json")
+    assert [row["label"] for row in figures.rows if row["source"] == "mine.json"] == [HOSTILE] * 3
+    page = Page(tmp_path / "page.html")
+    assert "script" not in dict(page.tags) and "Stopping when sure: mine.json" in page.text
+    for text in f"{HOSTILE} minus IGE", f"{HOSTILE} wins", "Policy minus DAgger":
+        assert text in page.text
+    plots = [given["src"].partition(",")[2] for tag, given in page.tags if tag == "img"]
+    assert sum(b"alert(1)" in base64.b64decode(plot) for plot in plots) == 4
+
+
 def test_dialogues_show_games_won_and_lost(tiny_run, rows):
-    for gallery in galleries(tiny_run, rows, tiny_run.split(), None):
+    for gallery in run_galleries(tiny_run, rows, tiny_run.split(), None):
         outcomes = [tuple(side["status"] for side in game.played) for game in gallery.examples]
         assert len(set(outcomes)) == len(outcomes)
         assert {status for outcome in outcomes for status in outcome} == {"success", "failure"}
@@ -85,7 +104,8 @@ def test_dialogues_show_games_won_and_lost(tiny_run, rows):
 @pytest.mark.parametrize("binning", BINNINGS)
 def test_the_bins_add_up_to_the_table(tiny_run, rows, binning):
     featured = featured_rows(rows)[0]
-    parts = breakdown(tiny_run, featured, tiny_run.split().games, binning)
+    parts = run_breakdowns(tiny_run, featured, tiny_run.split().games)
+    parts = [part for part in parts if part["measure"] == binning.measure]
     assert "aqm" in {row["questioner"] for row in featured} and len(parts) > len(featured)
     for row in featured:
         own = [(p["accuracy"], p["games"]) for p in parts if p["questioner"] == row["questioner"]]
@@ -96,11 +116,11 @@ def test_the_bins_add_up_to_the_table(tiny_run, rows, binning):
 def test_bad_photos_are_named(tiny_run, rows, tmp_path):
     split = tiny_run.split()
     with pytest.raises(InputError, match="no such folder"):
-        next(galleries(tiny_run, rows, split, tmp_path / "none"))
+        run_galleries(tiny_run, rows, split, tmp_path / "none")
     for name in split.games.scenes.file_names:
         (tmp_path / name).write_text("not a photo")
     with pytest.raises(InputError, match="photo is broken"):
-        next(galleries(tiny_run, rows, split, tmp_path))
+        run_galleries(tiny_run, rows, split, tmp_path)
 
 
 @pytest.mark.parametrize(

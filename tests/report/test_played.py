@@ -30,6 +30,17 @@ def test_exported_games_parse_back_and_are_those_that_were_scored(tiny_run, tmp_
         assert [sum(qa["p"]) for qa in game["qas"]] == pytest.approx([1, 1], abs=1e-4)
 
 
+def test_both_layouts_hold_the_same_games(tiny_run, tmp_path):
+    for layout in "list", "keyed":
+        export_games(tiny_run, tmp_path / f"{layout}.jsonl", layout=layout)
+    listed, keyed = (read_games(tmp_path / f"{layout}.jsonl") for layout in ("list", "keyed"))
+    assert list(game_records(listed)) == list(game_records(keyed))
+    game = json.loads((tmp_path / "keyed.jsonl").read_text().splitlines()[0])
+    assert {"dialogue_id", "picture_id", "picture"} <= game.keys() and "id" not in game
+    assert game["objects"][str(game["object_id"])]["object_id"] == game["object_id"]
+    assert game["qas"][0].keys() == {"q", "a", "id", "p"}
+
+
 def test_games_longer_than_the_run_are_refused(tiny_run, tmp_path):
     with pytest.raises(InputError, match="from 1 to the run's 3"):
         export_games(tiny_run, tmp_path / "played.jsonl", rounds=4)

@@ -8,7 +8,8 @@ import pytest
 from gw_jax.errors import InputError
 from gw_jax.report.formats import as_csv, as_latex
 from gw_jax.report.plots import as_svg, plot_success
-from gw_jax.report.table import blocks, read_rows
+from gw_jax.report.results import read_results
+from gw_jax.report.table import blocks
 
 
 def row(**changes):
@@ -45,7 +46,7 @@ def test_csv_tells_measured_from_quoted_and_holds_no_formula():
 def test_departures_from_the_paper_go_wherever_its_rows_do(tmp_path):
     results = {"data": "a toy", "departures": ["x", "y"], "rows": [row(), row(recipe="improved")]}
     (tmp_path / "results.json").write_text(json.dumps(results))
-    rows = read_rows(tmp_path / "results.json", "a")
+    rows = read_results(tmp_path / "results.json", "a").rows
     assert [block.caveat for block in blocks(rows)] == [" Unlike the paper: x; y.", ""]
     assert as_latex(rows).count("Unlike the paper: x; y.") == as_csv(rows).count("x; y") == 1
     assert blocks([rows[0], row(source="b")])[0].caveat == " Unlike the paper, in a: x; y."
@@ -73,4 +74,4 @@ def test_plots_keep_labels_as_text_and_change_no_global_setting():
 def test_a_file_that_is_not_results_is_refused(tmp_path, text):
     (tmp_path / "bad.json").write_text(text)
     with pytest.raises(InputError, match=r"bad\.json: not results"):
-        read_rows(tmp_path / "bad.json", "bad")
+        read_results(tmp_path / "bad.json", "bad")

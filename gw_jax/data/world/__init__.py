@@ -1,6 +1,8 @@
 """A small generated world, written in the official formats, so that a run needs no download."""
 
+import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
@@ -41,6 +43,14 @@ def write_world(folder: Path, seed: int = 0, images: int = 3000) -> None:
         write_features(path, scenes.image_ids[start:stop], features[start:stop], "generated")
     with atomic(folder / "detections.json") as temporary:
         temporary.write_bytes(msgspec.json.encode(_detections(scenes, rng)))
+
+
+@contextmanager
+def temporary_world() -> Iterator[Path]:
+    """The folder of the world that a run without data plays."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_world(Path(folder))
+        yield Path(folder)
 
 
 def _scene(image_id: int, rng: np.random.Generator) -> SceneRecord:

@@ -1,0 +1,63 @@
+"""Telling one answerer from another, so that each gets only its own stored answers."""
+
+import copyreg
+import hashlib
+import pickle
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from gw_jax.stages.fingerprint import Fingerprints
+
+# An answerer may change its own state as it answers, as by counting calls. It stays the same one.
+_BEFORE_ANSWERING: dict[str, str] = {}
+
+
+@contextmanager
+def identified(function: Callable) -> Iterator[str]:
+    """A name that comes from its code, and from every value that it can reach."""
+    name = _name(function)
+    name = _BEFORE_ANSWERING.get(name, name)
+    try:
+        yield name
+    finally:
+        _BEFORE_ANSWERING[_name(function)] = name
+
+
+def _name(function: Callable) -> str:
+    title = re.sub(r"[^A-Za-z0-9_]", "", getattr(function, "__name__", type(function).__name__))
+    digest = _WithState([getattr(function, "__module__", None) or ""], opaque=()).of(function)
+    return f"{title.strip('_')[:40] or 'answerer'}-{digest[:12]}"
+
+
+class _WithState(Fingerprints):
+    """A library's objects count too: two answerers may differ only in the model that they hold."""
+
+    def library_state(self, value: Any) -> Iterable[Any]:
+        digest = hashlib.sha256()
+        _Digester(SimpleNamespace(write=digest.update)).dump(value)
+        return [digest.hexdigest()]
+
+
+class _Digester(pickle.Pickler):
+    """Writes only what another process would write alike. Nothing is ever loaded."""
+
+    def persistent_id(self, value: Any) -> str | None:
+        if isinstance(value, set | frozenset):
+            return repr(sorted(map(repr, value)))
+        if hasattr(type(value), "__dlpack__") and not isinstance(value, np.ndarray):
+            return repr(value)  # a tensor's pickle holds its address
+        if callable(value) and hasattr(value, "__qualname__") and not hasattr(value, "__self__"):
+            return value.__qualname__  # a local function or class has no pickle
+        return None
+
+    def reducer_override(self, value: Any) -> Any:
+        try:
+            reduce = copyreg.dispatch_table.get(type(value))
+            return reduce(value) if reduce else value.__reduce_ex__(4)
+        except Exception:  # a lock or a connection, or whatever refuses to be pickled
+            return str, (type(value).__qualname__,), getattr(value, "__dict__", None)
