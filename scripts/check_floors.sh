@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 home=$(mktemp -d)
 trap 'rm -rf "$home"' EXIT
-python3 -m venv "$home"
+"python$(<.python-version)" -m venv "$home"
 "$home/bin/pip" install --quiet uv
 "$home/bin/uv" pip install --python "$home" --resolution lowest-direct --editable ".[test]"
 "$home/bin/pytest" "$@"

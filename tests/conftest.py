@@ -20,13 +20,6 @@ for name, value in {
 }.items():
     os.environ[name.upper()] = str(value)
     jax.config.update(name, value)
-if jax.__version_info__ < (
-    0,
-    11,
-):  # a third less compiling; XLA aborts at a flag that it has dropped
-    os.environ["XLA_FLAGS"] = os.getenv("XLA_FLAGS", "") + (
-        " --xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
-    )
 os.environ["JAX_PLATFORMS"] = "cpu"  # for subprocesses, which leave any accelerator to this one
 install_import_hook("gw_jax", "beartype.beartype")
 

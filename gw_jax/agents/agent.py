@@ -13,7 +13,7 @@ from gw_jax.core.views import VIEWS, Game, Observation, View, view_of
 from gw_jax.data.packed import Split
 from gw_jax.errors import AgentError
 from gw_jax.settings.config import Config, Recipe
-from gw_jax.stages.keys import Arrays, StageKey, Store, T
+from gw_jax.stages.keys import Arrays, StageKey, Store
 from gw_jax.stages.stage import Stage, Work
 from gw_jax.training.memory import Needs
 
@@ -40,7 +40,7 @@ class Setup:
         """Of the stage of that kind here; `rounds` tells apart one for each length of game."""
         return StageKey(self.recipe, kind, self.setting, rounds)
 
-    def stage(
+    def stage[T](
         self, key: StageKey[T], train: Callable[["Setup", Work], T], needs: Sequence[StageKey] = ()
     ) -> Stage[T]:
         """A stage that may use `tables`, and read the results that it `needs`."""

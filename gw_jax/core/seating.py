@@ -1,6 +1,6 @@
 """The order in which games are played: grouped by size, and side by side within a scene."""
 
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,8 +9,6 @@ from jaxtyping import Array, Int
 
 from gw_jax.core.sizes import group_numbers, padded_sizes, scenes_at_once
 from gw_jax.core.tables import Tables
-
-T = TypeVar("T")
 
 
 class Group(NamedTuple):
@@ -74,7 +72,7 @@ def seat(
     return jnp.where(rows < 0, rows[:, :1], rows), places
 
 
-def in_order(seating: Seating, played: list[T], places: Any) -> T:
+def in_order[T](seating: Seating, played: list[T], places: Any) -> T:
     """Each game's outcomes. This too is written for NumPy's arrays and JAX's alike."""
 
     def whole(*parts: Any) -> Any:

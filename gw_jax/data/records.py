@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from types import GenericAlias
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 from msgspec import Meta, Struct
@@ -23,7 +23,6 @@ MAX_PIXELS = 1_000_000
 
 Id = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 Box = tuple[float, float, float, float]
-T = TypeVar("T")
 
 _ANSWERS = {name.lower(): index for index, name in enumerate(ANSWERS)}
 _ANSWERS["na"] = _ANSWERS["n/a"]
@@ -89,7 +88,7 @@ class _Record(Struct, gc=False):
     picture_id: Id | None = None
 
 
-def decode(text: str, schema: type[T] | GenericAlias) -> T:
+def decode[T](text: str, schema: type[T] | GenericAlias) -> T:
     """JSON as `schema`, with numbers accepted as strings. Raises ValueError naming the field."""
     try:
         try:
@@ -191,7 +190,7 @@ def _keyed(objects: list[_Object] | dict[str, Any]) -> list[tuple[int | None, _O
     return list(_converted(objects, dict[Id, _Object], "objects").items())
 
 
-def _rows(columns: dict[str, Any], row: type[T], field: str) -> list[T]:
+def _rows[T](columns: dict[str, Any], row: type[T], field: str) -> list[T]:
     """A list of records that Hugging Face's datasets wrote as a list for each of their fields."""
     lengths = {len(column) if isinstance(column, list) else -1 for column in columns.values()}
     if len(lengths) > 1:
@@ -239,7 +238,7 @@ def _encodable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _either(first: T | None, second: T | None, names: str) -> T:
+def _either[T](first: T | None, second: T | None, names: str) -> T:
     if first is not None:
         return first
     if second is None:

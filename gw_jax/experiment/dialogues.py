@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -18,7 +18,6 @@ from gw_jax.settings.departures import departures
 from gw_jax.stages.keys import seed_for
 
 GameJson = dict[str, Any]
-T = TypeVar("T")
 _READABLE = 6  # objects: enough to need a dialogue, few enough to tell apart in a thumbnail
 
 
@@ -66,7 +65,7 @@ def _with_beliefs(
     }
 
 
-def pairs(named: Mapping[str, T]) -> Iterator[list[T]]:
+def pairs[T](named: Mapping[str, T]) -> Iterator[list[T]]:
     """The first two of our agents, and then the first beside each of the user's."""
     ours = [named[n] for n, agent in BUILT_IN.items() if n in named and not agent.needs_detections]
     if ours:

@@ -13,7 +13,7 @@ from gw_jax.runtime.checkpoints import DamagedCheckpoint
 from gw_jax.runtime.hosts import is_writer, on_any_host
 from gw_jax.runtime.progress import forget_metrics, say
 from gw_jax.settings.config import Config
-from gw_jax.stages.keys import Arrays, StageKey, T
+from gw_jax.stages.keys import Arrays, StageKey
 
 
 class RunStore:
@@ -33,7 +33,7 @@ class RunStore:
     def has(self, key: StageKey) -> bool:
         return key.name in self.manifest.stages
 
-    def read(self, key: StageKey[T]) -> T:
+    def read[T](self, key: StageKey[T]) -> T:
         return key.form.unpack(self.arrays(key.name))
 
     def arrays(self, name: str) -> Arrays:

@@ -1,13 +1,11 @@
 """Table 1: rows of results, laid out in blocks beside the published figures."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from gw_jax.agents import ABLATIONS, BUILT_IN
 from gw_jax.report import published
 from gw_jax.report.results import Row
-
-T = TypeVar("T")
 
 
 class Line(NamedTuple):
@@ -49,7 +47,7 @@ def _label(name: str, own: str | None) -> str:
     return own or (BUILT_IN[name].label if name in BUILT_IN else name)
 
 
-def grouped(items: Iterable[T], key: Callable[[T], Any]) -> dict[Any, list[T]]:
+def grouped[T](items: Iterable[T], key: Callable[[T], Any]) -> dict[Any, list[T]]:
     """The items under each key, in order of first appearance."""
     groups: dict[Any, list[T]] = {}
     for item in items:

@@ -167,7 +167,7 @@ class Fingerprints:
 
 def _attributes(owner: type, members: Mapping[str, Any]) -> list[tuple[str, Any]]:
     """Without Python's own, such as the docstring, or those that the class says do not matter."""
-    idle = getattr(owner, "changes_no_result", ())
+    idle = "__annotate_func__", *getattr(owner, "changes_no_result", ())
     return [
         (name, value)
         for name, value in sorted(members.items())

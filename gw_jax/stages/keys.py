@@ -5,18 +5,17 @@ import re
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Generic, Protocol, TypeVar, get_args, runtime_checkable
+from typing import Any, Protocol, get_args, runtime_checkable
 
 import numpy as np
 
 from gw_jax.settings.config import Config, RecipeName, Setting
 
-T = TypeVar("T")
 Arrays = dict[str, Any]  # nested dicts of arrays: what a checkpoint holds
 
 
 @dataclass(frozen=True)
-class Form(Generic[T]):
+class Form[T]:
     """How a result becomes arrays, and back."""
 
     pack: Callable[[T], Arrays]
@@ -30,7 +29,7 @@ LINES: Form[tuple[str, ...]] = Form(
 )
 
 
-def fields_of(record: type[T]) -> Form[T]:
+def fields_of[T](record: type[T]) -> Form[T]:
     """The form of a named tuple of arrays."""
     return Form(record._asdict, lambda arrays: record(**arrays))  # type: ignore[attr-defined]
 
@@ -40,7 +39,7 @@ _PARTS = re.compile(rf"(?:({_RECIPES})-)?(.*?)(?:-({_SETTINGS})(?:-(\w+))?)?", r
 
 
 @dataclass(frozen=True)
-class StageKey(Generic[T]):
+class StageKey[T]:
     recipe: str | None  # None if all recipes share it
     kind: str
     setting: str | None = None
@@ -65,7 +64,7 @@ class Store(Protocol):
     @property
     def config(self) -> Config: ...
 
-    def read(self, key: StageKey[T]) -> T: ...
+    def read[T](self, key: StageKey[T]) -> T: ...
 
 
 def seed_for(config: Config, purpose: str) -> int:

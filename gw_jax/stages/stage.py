@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, Generic
+from typing import Any
 
 from gw_jax.data.packed import Split
 from gw_jax.errors import AgentError
 from gw_jax.runtime.allocation import release_freed_memory
 from gw_jax.settings.config import Config
-from gw_jax.stages.keys import StageKey, Store, T, seed_for
+from gw_jax.stages.keys import StageKey, Store, seed_for
 from gw_jax.training.loop import Monitor
 
 
 @dataclass(frozen=True)
-class Stage(Generic[T]):
+class Stage[T]:
     """One result of a run. It is made once, from the results that it `needs` and from no others."""
 
     key: StageKey[T]
@@ -43,7 +43,7 @@ class Work:
     def config(self) -> Config:
         return self._store.config
 
-    def read(self, key: StageKey[T]) -> T:
+    def read[T](self, key: StageKey[T]) -> T:
         if key not in self.stage.needs:
             raise AgentError(f"it reads {key.name}, which is not among its needs")
         return self._store.read(key)
@@ -56,7 +56,7 @@ class Work:
         """The keywords that every kind of training takes."""
         return {"seed": self.seed(purpose), "chunk": self.config.chunk, "monitor": self.monitor}
 
-    def hold(self, slot: Hashable, make: Callable[[], T], version: Hashable = None) -> T:
+    def hold[T](self, slot: Hashable, make: Callable[[], T], version: Hashable = None) -> T:
         """`make()`, kept in memory for later stages until one wants another version in the slot."""
         if slot not in self._held or self._held[slot][0] != version:
             self._held.pop(slot, None)  # two tables may not fit

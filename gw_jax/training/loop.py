@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -22,7 +22,7 @@ from gw_jax.settings.config import Optimiser
 RECORD_EVERY = 10  # steps
 _DISPATCH_SECONDS = 0.5  # a signal waits for the dispatch at hand
 
-Optax: TypeAlias = optax.GradientTransformation
+type Optax = optax.GradientTransformation
 Record = dict[str, float]  # the metrics of a step, on the host
 
 

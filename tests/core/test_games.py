@@ -11,7 +11,7 @@ from gw_jax.agents.blind import BlindNetwork
 from gw_jax.agents.policy import Policy
 from gw_jax.agents.random import RandomQuestioner
 from gw_jax.bench import reference
-from gw_jax.core import arena, sizes
+from gw_jax.core import arena, replay, sizes
 from gw_jax.core.choice import greedy, scripted
 from gw_jax.core.experts import mixture_of_experts
 from gw_jax.core.seating import by_group_and_scene, plan_seating, seat
@@ -298,7 +298,7 @@ def test_one_huge_scene_pads_no_other():
 def test_beliefs_and_guesses_keep_their_games_across_size_groups(random_tables):
     tables, scenes = random_tables([3, 90, 5]), np.array([0, 1, 2, 2, 0])
     played = gw.play_games(IGE, tables, scenes, np.arange(5) % 3, 2)
-    beliefs, guessed = arena.beliefs_and_guesses(tables, scenes, *played[:2], seed=0)
+    beliefs, guessed = replay.beliefs_and_guesses(tables, scenes, *played[:2], seed=0)
     for game, scene in enumerate(scenes):
         probs = np.split(np.asarray(tables.model.probs, np.float64), [3, 93])[scene]
         exact = reference.posteriors(probs, played.questions[game], played.answers[game])[1:]
