@@ -33,7 +33,8 @@ def main() -> None:
     wanted = (ROOT / "pyproject.toml").read_bytes()
     if not (STAMP.exists() and STAMP.read_bytes() == wanted):
         print(f"Installing gw-jax into {HOME}", file=sys.stderr)
-        set_up(PYTHON, "-m", "pip", "install", "--quiet", "--editable", ".[test,lint]")
+        # Most of what is installed is never imported, and compiling it would double the wait.
+        set_up(PYTHON, "-m", "pip", "install", "-q", "--no-compile", "-e", ".[test,lint]")
         STAMP.write_bytes(wanted)
     os.execv(PYTHON, [PYTHON, "-m", *sys.argv[1:]])
 

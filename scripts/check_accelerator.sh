@@ -29,8 +29,8 @@ elif ! "$python" -c 'import jax, sys; sys.exit(jax.default_backend() == "cpu")';
 fi
 
 run() { timeout --foreground --kill-after 30 540 "$python" "$@" --tuning accelerator; }
-core() { run -m pytest -q -n 0 tests/core tests/runtime tests/agents/test_tree.py; }
-training() { run -m pytest -q -n 0 tests/training tests/answers tests/experiment/test_devices.py; }
+core() { run -m pytest -q -n 0 -m "" tests/core tests/runtime tests/agents/test_tree.py; }
+training() { run -m pytest -q -n 0 -m "" tests/training tests/answers tests/experiment/test_devices.py; }
 bench() { run -m gw_jax bench --json "${usual[@]}"; }
 large() { run -m gw_jax bench --json --only dagger reinforce --dtype bfloat16 "${large[@]}"; }
 experts() { run scripts/compare_peers.py --only expert tpe "${usual[@]}"; }

@@ -42,6 +42,11 @@ class EnvState(NamedTuple):
     turn: Int[Array, "*games"]
 
 
+def _numbers(key: Array, count: int) -> Int[Array, " count"]:
+    """Below 2**31, in one draw: on a CPU, each draw or split costs a third of a step."""
+    return (jax.random.bits(key, (count,), jnp.uint32) >> 1).astype(jnp.int32)
+
+
 @struct.dataclass
 class Env:
     """Games of `rounds` questions, in uniformly drawn scenes. It is a pytree of its tables."""
@@ -68,21 +73,20 @@ class Env:
         return self.tables.questions
 
     def reset(self, key: Array) -> tuple[Percept, EnvState]:
-        state = self._drawn(key)
+        state = self._drawn(*_numbers(key, 2))
         return self._percept(state), state
 
     def step(
         self, key: Array, state: EnvState, action: Whole
     ) -> tuple[Percept, EnvState, Float[Array, ""], Bool[Array, ""], dict[str, Array]]:
         """Ask a question. The last earns the guesser's success, and the next game then begins."""
-        answer_key, reset_key = jax.random.split(key)
-        state, info = self._asked(state, jnp.asarray(action), jax.random.uniform(answer_key))
+        chance, *next_game = _numbers(key, 3)
+        state, info = self._asked(state, jnp.asarray(action), (chance >> 7) / 2**24)
         done = state.turn == self.rounds
-        state = jax.tree.map(partial(jnp.where, done), self._drawn(reset_key), state)
+        state = jax.tree.map(partial(jnp.where, done), self._drawn(*next_game), state)
         return self._percept(state), state, done * info["success"], done, info
 
-    def _drawn(self, key: Array) -> EnvState:
-        scene, target = (jax.random.bits(key, (2,), jnp.uint32) >> 1).astype(jnp.int32)
+    def _drawn(self, scene: Array, target: Array) -> EnvState:
         scene %= len(self.tables.counts)
         target %= self.tables.counts[scene]
         prior = Belief.prior(self.tables.scene(scene, self.size))

@@ -40,7 +40,7 @@ class Tuning:
 CPU = Tuning(
     training_games=256,
     training_moves=10_240,
-    scene_bytes=2**20,
+    scene_bytes=2**19,
     product_scene_bytes=3 * 2**23,
     hidden_values=2**18,
     rows=256,

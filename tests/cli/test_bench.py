@@ -32,6 +32,7 @@ def bench(capsys, tmp_path, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 def test_every_task_runs_and_agrees_with_float64(bench, tmp_path):
     result = bench("--plot rates.png")
     assert [row["task"] for row in result["rows"]] == list(TASKS) and result["processor"]

@@ -65,6 +65,7 @@ def lowered(watched):
     ]
 
 
+@pytest.mark.slow
 def test_it_learns_and_scores_as_with_the_cpus_choices(watched, tiny_run):
     if tuning() is not CPU:
         pytest.skip("`tiny_run` has the accelerator's choices too")
@@ -77,6 +78,7 @@ def test_it_learns_and_scores_as_with_the_cpus_choices(watched, tiny_run):
             np.testing.assert_allclose(ours, theirs, atol=1e-3, err_msg=name)
 
 
+@pytest.mark.slow
 def test_no_table_crosses_and_the_features_go_up_once(watched, world):
     train, bank = load_corpus(world).train, len(watched.run.bank("paper"))
     scenes, objects = len(train.games.scenes), len(train.games.scenes.categories)
@@ -87,11 +89,13 @@ def test_no_table_crosses_and_the_features_go_up_once(watched, world):
         assert not (shape[:1] == (objects,) and shape[-1] == bank), shape
 
 
+@pytest.mark.slow
 def test_three_lengths_of_game_share_a_program(watched):
     names = [name for name, *_ in watched.programs]
     assert names.count("reinforce_step") == 2  # the blind policy's, and the sighted one's
 
 
+@pytest.mark.slow
 def test_every_program_lowers_for_cuda_and_tpu_and_never_calls_the_host(lowered):
     assert not [name for name, _, text in lowered if re.search("callback|infeed|outfeed", text)]
 
@@ -100,6 +104,7 @@ def products(text):
     return [line for line in text.splitlines() if "stablehlo.dot_general" in line]
 
 
+@pytest.mark.slow
 def test_only_training_leaves_a_products_precision_to_the_device(lowered):
     exact = {name for name, training, text in lowered if products(text) and not training}
     assert {"_answer_row", "_model_row", "_pair", "play_seated", "image_clusters"} <= exact
@@ -126,10 +131,12 @@ def collisions(text):
     return [scatter for scatter in adding if not re.search(apart, scatter)]
 
 
+@pytest.mark.slow
 def test_no_gradient_collides(lowered):
     assert {name for name, _, text in lowered if collisions(text)} == {"grow"}  # the tree's sums
 
 
+@pytest.mark.slow
 def test_the_h100_script_compiles_every_program_that_a_run_does(watched):
     config = changed(watched.run.config, {"rounds": 1, "paper": {"dagger": {"rounds": 1}}})
     variants = "people", "dagger-", "reinforce-", "paper-"  # of other jobs, and slow to trace

@@ -79,6 +79,7 @@ def test_a_policy_is_retrained_on_another_runs_oracles(tiny_run, tiny_config, tm
         gw.reproduce(changed(run.config, {"oracle": {"lstm": 8}}), tmp_path / "other")
 
 
+@pytest.mark.slow
 def test_tables_too_large_to_hold_give_the_same_run(tiny_run, tiny_config, tmp_path, monkeypatch):
     for module in "models", "bank_stage":
         monkeypatch.setattr(f"gw_jax.answers.{module}.table_room", lambda: 0.0)

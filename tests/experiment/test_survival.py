@@ -196,6 +196,7 @@ def small_flags(world):
     ]
 
 
+@pytest.mark.slow
 def test_sigkill_at_random_moments_changes_no_row(start_python, world):
     script = start_python(
         TESTS.parent / "scripts/kill_and_resume.py", "--kills", 2, *small_flags(world)
@@ -205,6 +206,7 @@ def test_sigkill_at_random_moments_changes_no_row(start_python, world):
     assert "2 kills" in output
 
 
+@pytest.mark.slow
 def test_two_processes_finish_a_run_that_one_began(
     tiny_run, tiny_config, start_python, world, tmp_path, monkeypatch
 ):

@@ -50,6 +50,7 @@ def test_each_item_is_mapped_once_and_in_order(count, item_bytes, each_tuning):
     np.testing.assert_array_equal(mapped, 3 * items + 1)
 
 
+@pytest.mark.slow
 def test_one_device_four_devices_and_two_unequal_processes_agree(start_python, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"

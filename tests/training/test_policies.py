@@ -101,6 +101,7 @@ def test_reinforce_improves_a_small_policy(tables):
     assert success(policy, tables) < 0.4 and success(trained, tables) > 0.9
 
 
+@pytest.mark.slow
 def test_setting_huge_scenes_apart_changes_no_weight_and_no_tree(random_tables, monkeypatch):
     tables, dagger = random_tables([3, 4, 30, 5]), replace(DAGGER, iterations=1, steps=2, rounds=2)
 
