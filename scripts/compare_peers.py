@@ -44,6 +44,7 @@ Task = Literal["expert", "tpe", "reinforce", "dagger", "table", "pymdp", "oracle
 TRAINING = ("reinforce", "dagger")
 ON_GPU = torch.cuda.is_available()
 TOLERANCE = 5e-3 if ON_GPU else 1e-4
+CONTENDER = 0.7  # of the best rate so far; a setting that is slower is timed only once
 
 
 @dataclass(frozen=True)
@@ -153,7 +154,10 @@ def against_torch(task: str, work: Workload, compiled: bool) -> dict[str, Any]:
         name, run = f"{form}, {chunk} at once", build(chunk)
         gap = disagreement(task, work, ours, run())
         assert gap < TOLERANCE, f"{task}: PyTorch ({name}) is {gap} away"
-        tried[name] = job.amount / statistics.median(measure.repeated(partial(seconds, run), 0.5))
+        tried[name] = job.amount / warm_seconds(run)
+        if tried[name] > CONTENDER * max(tried.values()):
+            times = measure.repeated(partial(seconds, run), 0.5)
+            tried[name] = job.amount / statistics.median(times)
         best = run if tried[name] == max(tried.values()) else best
         say(f"{task}: PyTorch, {name}: {tried[name]:,.0f} a second")
         return tried[name]

@@ -1,7 +1,7 @@
 """Every choice that depends on the backend. None changes a result by more than rounding.
 
 The CPU's were timed on games of up to 10 rounds. The accelerator's were chosen from programs
-compiled for an H100, and have not been timed.
+compiled for an H100, and have not been timed against other choices.
 """
 
 from contextlib import AbstractContextManager
