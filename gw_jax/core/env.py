@@ -43,7 +43,7 @@ class EnvState(NamedTuple):
 
 
 def _numbers(key: Array, count: int) -> Int[Array, " count"]:
-    """Below 2**31, in one draw: on a CPU, each draw or split costs a third of a step."""
+    """Below 2**31, in one draw: on a CPU, each draw or split is a loop of its own."""
     return (jax.random.bits(key, (count,), jnp.uint32) >> 1).astype(jnp.int32)
 
 
