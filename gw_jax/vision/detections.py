@@ -140,6 +140,9 @@ def _overlap(
 ) -> Float[np.ndarray, "some others"]:
     """Intersection over union."""
     a, b = some[:, None], others[None]
-    ends = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:])
-    shared = (ends - np.maximum(a[..., :2], b[..., :2])).clip(0).prod(axis=2)
-    return shared / (a[..., 2:].prod(axis=2) + b[..., 2:].prod(axis=2) - shared + 1e-9)
+    # In short steps: mypy takes minutes over NumPy's overloads if they are nested.
+    a_end, b_end = a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:]
+    start, end = np.maximum(a[..., :2], b[..., :2]), np.minimum(a_end, b_end)
+    shared = (end - start).clip(0).prod(axis=2)
+    a_area, b_area = a[..., 2:].prod(axis=2), b[..., 2:].prod(axis=2)
+    return shared / (a_area + b_area - shared + 1e-9)
