@@ -4,12 +4,11 @@ import copyreg
 import hashlib
 import pickle
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
-
-import numpy as np
 
 from gw_jax.stages.fingerprint import Fingerprints
 
@@ -43,14 +42,22 @@ class _WithState(Fingerprints):
         return [digest.hexdigest()]
 
 
+def _tensor_digest(tensor: Any) -> str:
+    if tensor.is_meta or tensor.is_sparse or tensor.is_quantized:  # no plain block of values
+        return repr(tensor)
+    values = tensor.detach().cpu().contiguous().flatten()
+    raw = values.view(sys.modules["torch"].uint8).numpy()  # NumPy has no bfloat16
+    return f"{tensor.dtype}{tensor.shape}{hashlib.sha256(raw).hexdigest()}"
+
+
 class _Digester(pickle.Pickler):
     """Writes only what another process would write alike. Nothing is ever loaded."""
 
     def persistent_id(self, value: Any) -> str | None:
         if isinstance(value, set | frozenset):
             return repr(sorted(map(repr, value)))
-        if hasattr(type(value), "__dlpack__") and not isinstance(value, np.ndarray):
-            return repr(value)  # a tensor's pickle holds its address
+        if hasattr(type(value), "untyped_storage"):  # a PyTorch tensor's pickle holds its address
+            return _tensor_digest(value)
         if callable(value) and hasattr(value, "__qualname__") and not hasattr(value, "__self__"):
             return value.__qualname__  # a local function or class has no pickle
         return None

@@ -4,7 +4,7 @@ import random
 import signal
 import sys
 import threading
-from collections import Counter
+from collections import Counter, deque
 from functools import partial
 from types import SimpleNamespace
 
@@ -122,3 +122,17 @@ def client(model):
 def test_answerers_are_told_apart_by_what_they_hold(make):
     first, same, other = (name_of(holding(make(each))) for each in "aab")
     assert first == same != other != name_of(by_rule)
+
+
+@pytest.mark.parametrize("library", ["jax.numpy", "torch"])
+def test_models_that_differ_deep_within_a_tensor_are_other_answerers(library):
+    arrays = pytest.importorskip(library)
+
+    def name(weight):
+        values = np.zeros(5000, np.float32)
+        values[2500] = weight
+        model = deque([arrays.asarray(values, dtype=arrays.bfloat16)])
+        with identified(lambda queries: model) as found:
+            return found
+
+    assert name(1) == name(1) != name(2)
