@@ -45,6 +45,7 @@ TRAINING = ("reinforce", "dagger")
 ON_GPU = torch.cuda.is_available()
 TOLERANCE = 5e-3 if ON_GPU else 1e-4
 CONTENDER = 0.7  # of the best rate so far; a setting that is slower is timed only once
+FINALISTS, TURNS = 3, 7
 
 
 @dataclass(frozen=True)
@@ -137,20 +138,18 @@ def warm_seconds(run: Callable) -> float:
     return statistics.median(times)
 
 
-def race(ours: Callable, theirs: Callable) -> tuple[float, float]:
-    """Median seconds of each, taking turns so that both meet the same machine."""
-    times = []
-    while len(times) < 3 or (len(times) < 9 and np.sum(times) < 6):
-        times.append([warm_seconds(ours), warm_seconds(theirs)])
-    return tuple(np.median(times, axis=0))
+def race(amount: int, ours: Callable, *theirs: Callable) -> dict[str, float]:
+    """Median rates, ours and their best, taking turns: a shared machine's speed comes in bursts."""
+    times = [[warm_seconds(run) for run in (ours, *theirs)] for _ in range(TURNS)]
+    own, *peers = amount / np.median(times, axis=0)
+    return {"gw_jax": own, "peer": max(peers), "ratio": own / max(peers)}
 
 
 def against_torch(task: str, work: Workload, compiled: bool) -> dict[str, Any]:
     job = TASKS[task].build(work)
-    ours, tried, best = job.run(), {}, None
+    ours, tried, finalists = job.run(), {}, {}
 
     def rate(form: str, build: Callable, chunk: int) -> float:
-        nonlocal best
         name, run = f"{form}, {chunk} at once", build(chunk)
         gap = disagreement(task, work, ours, run())
         assert gap < TOLERANCE, f"{task}: PyTorch ({name}) is {gap} away"
@@ -158,7 +157,9 @@ def against_torch(task: str, work: Workload, compiled: bool) -> dict[str, Any]:
         if tried[name] > CONTENDER * max(tried.values()):
             times = measure.repeated(partial(seconds, run), 0.5)
             tried[name] = job.amount / statistics.median(times)
-        best = run if tried[name] == max(tried.values()) else best
+        finalists[name] = run
+        if len(finalists) > FINALISTS:
+            del finalists[min(finalists, key=tried.get)]
         say(f"{task}: PyTorch, {name}: {tried[name]:,.0f} a second")
         return tried[name]
 
@@ -166,15 +167,9 @@ def against_torch(task: str, work: Workload, compiled: bool) -> dict[str, Any]:
         torch.compiler.reset()
         for form, build, first, largest in forms(task, work, mode):
             climb(partial(rate, f"{name}, {form}", build), first, largest)
-    best()  # a later mode may have dropped its compiled code
-    own, peer = race(job.run, best)
-    peer = min(peer, job.amount / max(tried.values()))  # it can be half as fast when taking turns
-    return {
-        "gw_jax": job.amount / own,
-        "peer": job.amount / peer,
-        "ratio": peer / own,
-        "tried": tried,
-    }
+    for run in finalists.values():
+        run()  # a later mode may have dropped its compiled code
+    return race(job.amount, job.run, *finalists.values()) | {"tried": tried}
 
 
 def pymdp_game(size: int, tables: gw.Tables, hidden: tuple) -> jax.Array:
@@ -218,13 +213,7 @@ def against_pymdp(work: Workload) -> Iterator[dict[str, Any]]:
     job.run()
     for name, run in {"vmap": partial(mapped, local, work.hidden), "grouped": grouped}.items():
         assert disagreement("expert", work, None, np.asarray(run())) < TOLERANCE
-        own, peer = race(job.run, run)
-        yield {
-            "as": name,
-            "gw_jax": job.amount / own,
-            "peer": job.amount / peer,
-            "ratio": peer / own,
-        }
+        yield {"as": name} | race(job.amount, job.run, run)
 
 
 class Clock:
