@@ -87,8 +87,10 @@ def roll_out(
     def step(carry: Any, turn: Array | int) -> tuple[Any, tuple]:
         logits = questioner.logits(carry)
         # JAX would clamp a stray question.
-        if logits.shape[-1:] != game.scene.model.probs.shape[2:]:
-            raise InputError(f"the questioner's logits, {logits.shape}, are not one a question")
+        if logits.shape[-1:] != (count := game.scene.model.probs.shape[2],):
+            raise InputError(
+                f"the questioner's logits, {logits.shape}, must score each of {count} questions"
+            )
         question = choose(jax.lax.stop_gradient(logits), uniform[turn, 0], turn)
         carry, answer = ask(questioner, carry, game, question, uniform[turn, 1])
         return carry, (question, answer, note(logits, question, turn))

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 from gw_jax.agents.agent import Agent, Setup
@@ -56,6 +57,8 @@ def evaluate(
     ]
     own = _competitors(run, setups, played, only)
     visitors = guests(questioners or {}, run.own, [a.name for each in own.values() for a in each])
+    if len({run.bank(setup.recipe) for setup in setups}) > 1:
+        _refuse_weights(questioners or {})
     if not (visitors or any(own.values())):
         raise InputError(f"{run.folder}: none of its questioners can play these games")
     run, result = Run(run.store, [*run.given.values(), *visitors]), heading(run) | about
@@ -74,6 +77,16 @@ def evaluate(
         if replies is not answers:
             result["queries"] = {"asked": replies.asked, "stored": len(replies), "file": str(path)}
     return result | _joined(run, played, parts, [agent.name for agent in visitors])
+
+
+def _refuse_weights(questioners: Mapping[str, Questioner]) -> None:
+    """Weights belong to one bank. They would play another of its size, and mean nothing."""
+    for name, questioner in questioners.items():
+        if jax.tree.leaves(questioner):
+            raise InputError(
+                f"{name} has weights, and the run's recipes have different banks: say which it "
+                "learned with --recipe (recipe= in Python)"
+            )
 
 
 def _games(

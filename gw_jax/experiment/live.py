@@ -21,6 +21,7 @@ from gw_jax.runtime.paths import local_path
 from gw_jax.runtime.progress import say
 
 _UNKNOWN = -1
+_LATEST = 3  # of the other answerers, that a new one is told of
 
 
 class LiveAnswers(NamedTuple):
@@ -49,7 +50,8 @@ class LiveAnswers(NamedTuple):
 
 def _introduce(path: Path, named: bool) -> None:
     say(f"The answerer's replies are kept in {path}")
-    others = sorted(each.stem for each in path.parent.glob("*.sqlite"))
+    stores = sorted(path.parent.glob("*.sqlite"), key=lambda each: -each.stat().st_mtime)
+    others = [each.stem for each in stores[:_LATEST]]
     if others and not (named or path.exists()):
         say(
             f"It is new here. If it answers just as one of {', '.join(others)} does, stop now and "

@@ -4,12 +4,14 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 from gw_jax.experiment.run import Run
 from gw_jax.experiment.seeds import summary_of
 from gw_jax.report.results import Results, read_results
 from gw_jax.report.table import grouped
 from gw_jax.runtime.terminal import printable
+from gw_jax.settings.config import RecipeName
 from gw_jax.settings.departures import departures
 from gw_jax.settings.presets import differing, flag
 
@@ -45,6 +47,9 @@ def differing_settings(compared: Sequence[Sequence[Run]]) -> dict[str, list[str]
     values = differing([experiment[0].config for experiment in compared])
     if len(set(seeds := [tuple(run.config.seed for run in each) for each in compared])) > 1:
         values["seed"] = seeds
+    for recipe in get_args(RecipeName):
+        if sum(recipe in each[0].config.recipes for each in compared) < 2:
+            values = {name: each for name, each in values.items() if name.split(".")[0] != recipe}
     if "questions" in values:
         values["questions"] = list(map(_in_brief, values["questions"]))
     return {flag(name): list(map(_shown, each)) for name, each in values.items()}

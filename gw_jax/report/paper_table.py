@@ -51,6 +51,7 @@ def as_paper_table(rows: Sequence[Row], recipe: str) -> str:
     caption = (
         f"Success in percent of the {recipe} recipe, with {intervals_of(rows)}, "
         f"on {data_of(rows)}. Ours is the policy, in bold where it is above IGE.{caveat_of(rows)} "
-        f"The last three columns are from {published.SOURCE}, measured on {published.DATA}."
+        f"The last three columns are from {published.SOURCE}, measured on {published.DATA}, "
+        "each with a number of questions of its own."
     )
     return latex_file(latex_table(caption, "l" + "c" * 12, head, body))

@@ -93,7 +93,8 @@ def success_series(
         x,
         [100 * cell["accuracy"] for cell in cells],
         colours[cells[0]["questioner"]],
-        [[100 * bound for bound in cell["ci95"]] for cell in cells],
+        # Student's interval over two seeds can be wider than all that is possible.
+        [[100 * min(max(bound, 0), 1) for bound in cell["ci95"]] for cell in cells],
     )
 
 

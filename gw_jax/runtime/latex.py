@@ -22,7 +22,7 @@ def latex_line(cells: Iterable[str]) -> str:
 def latex_table(caption: str, columns: str, *parts: Sequence[str]) -> str:
     """A `table*` with a rule between its parts, of which the first is the head."""
     lines = [
-        r"\begin{table*}\centering",
+        r"\begin{table*}\centering\setlength{\tabcolsep}{3pt}\setlength{\belowcaptionskip}{4pt}",
         rf"\caption{{{latex_text(caption)}}}",
         rf"{_SHRUNK_TO_FIT}{{\begin{{tabular}}{{{columns}}}",
         r"\toprule",

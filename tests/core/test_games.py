@@ -283,7 +283,7 @@ def test_a_game_that_does_not_exist_or_fit_is_never_played(game):
         (lambda p: gw.play_games(TPE, (t := gw.Tables.of(p)), [0], [0], 1, seen=t), "a target"),
         (
             lambda p: gw.play_games(RandomQuestioner(3), gw.Tables.of(p), [0], [0], 1),
-            "one a question",
+            "each of 2 questions",
         ),
         (lambda p: gw.play_games(IGE, gw.Tables.of(p), [0], [4], 1), "index among"),
         (lambda p: gw.play_games(IGE, gw.Tables.of(p), [1], [0], 1), "from 0 to 0"),

@@ -134,6 +134,12 @@ def test_a_questioner_is_scored_beside_the_runs_own(tiny_run):
         assert row["difference"] == pytest.approx(gap, abs=2e-6)
 
 
+def test_weights_play_only_the_bank_that_is_named(tiny_run):
+    mine = {"mine": tiny_run.questioner("improved", "policy", "trueA")}
+    with pytest.raises(gw.InputError, match="--recipe"):
+        gw.evaluate(tiny_run, questioners=mine)
+
+
 class Plain:
     sees, init, logits, observe = gw.Scene, print, print, print
 
