@@ -32,7 +32,7 @@ class Chart(NamedTuple):
 
 
 def round_charts(rows: Sequence[Row]) -> Iterator[Chart]:
-    lowest = 100 * min(row["ci95"][0] for row in rows)
+    lowest = 100 * max(0, min(row["ci95"][0] for row in rows))
     for title, block in grouped(rows, block_title).items():
         name = "teacher ablation" if is_ablation(block[0]) else block[0]["oracle"]
         figure = plot_success(block, f"{block[0]['recipe']} recipe, {name}")
