@@ -16,7 +16,8 @@ from jax.sharding import Mesh
 
 import gw_jax as gw
 from gw_jax.agents import planning
-from gw_jax.agents.blind import BlindNetwork
+from gw_jax.agents.blind import NETWORKS
+from gw_jax.agents.image import Axes, OnAxes, all_coordinates
 from gw_jax.agents.learning import shared_length
 from gw_jax.agents.policy import Policy
 from gw_jax.agents.random import RandomQuestioner
@@ -27,7 +28,8 @@ from gw_jax.answers import calibration
 from gw_jax.answers import fitting as oracle
 from gw_jax.answers.bank_stage import SCENES_FOR_USEFULNESS, SEPARATING_CANDIDATES
 from gw_jax.answers.geometry import Objects
-from gw_jax.answers.networks import OracleNetwork, PeopleNetwork, StudentNetwork
+from gw_jax.answers.networks import OracleNetwork, StudentNetwork
+from gw_jax.answers.people import PeopleNetwork
 from gw_jax.answers.predict import Predictor
 from gw_jax.bench.tasks import TASKS
 from gw_jax.bench.workload import TEST_COUNTS, Workload
@@ -41,6 +43,7 @@ from gw_jax.training import dagger, loop, reinforce
 # The official split's images and test games. The rest differs between releases, and is rounded up.
 TRAIN_SCENES, TEST_GAMES = 46_794, 23_785
 TRAIN_ANSWERS, VALID_ANSWERS, VOCABULARY, LONGEST_QUESTION = 600_000, 130_000, 6000, 50
+PIECES = VOCABULARY + 3072
 
 
 class Job(NamedTuple):
@@ -89,7 +92,9 @@ def traced(job: Job, mesh: Mesh) -> list[tuple[str, Any]]:
 
 
 def objects(count: int) -> Objects:
-    return Objects(zeros(count, dtype="i4"), zeros(count, 8), zeros(count, 6, 2, dtype="i4"))
+    return Objects(
+        zeros(count, dtype="i4"), zeros(count, 8), zeros(count, 6, 2, dtype="i4"), zeros(count, 10)
+    )
 
 
 def examples(count: int) -> oracle.Examples:
@@ -119,7 +124,7 @@ def answer_jobs(config: gw.Config) -> Jobs:
     train, valid = examples(TRAIN_ANSWERS), examples(VALID_ANSWERS)
     networks = {
         "oracle": OracleNetwork(VOCABULARY, config.oracle),
-        "people": PeopleNetwork(VOCABULARY, config.people, sees_scene=config.people.sees_scene),
+        "people": PeopleNetwork(PIECES, config.people),
     }
 
     def training(network: Any) -> tuple:
@@ -197,6 +202,17 @@ def bank_jobs(config: gw.Config) -> Jobs:
     yield "calibration", Job(config.calibration_games, "games", calibrate)
 
 
+def axes(config: gw.Config, recipe: str) -> Axes | None:
+    plan = getattr(config, recipe)
+    return Axes(zeros(1000), zeros(1000, plan.image_axes)) if plan.network == "sum" else None
+
+
+def as_learned(config: gw.Config, recipe: str, tables: gw.Tables) -> gw.Tables:
+    """With the features that the recipe's blind network reads."""
+    on = axes(config, recipe)
+    return tables._replace(features=all_coordinates(on, tables.features)) if on else tables
+
+
 def players(config: gw.Config, recipe: str, tables: gw.Tables, dtype: str) -> dict[str, Any]:
     plan, key = getattr(config, recipe), jax.random.key(0)
     bank, depth = plan.bank.size, max(config.rounds, plan.dagger.rounds)
@@ -204,13 +220,14 @@ def players(config: gw.Config, recipe: str, tables: gw.Tables, dtype: str) -> di
         config.tree.roots, 3, depth, TRAIN_SCENES * config.tree.targets
     )
     tree = zeros(config.tree.roots, 1000), zeros(nodes, dtype="i4"), zeros(nodes, 3, dtype="i4")
+    blind = NETWORKS[plan.network](bank, plan.width, dtype=dtype)
     plain = {
         "random": RandomQuestioner(bank),
         "ige": gw.InformationGainExpert(),
         "tpe": gw.TargetPosteriorExpert(),
         "mixture": mixture_of_experts(plan.dagger.rounds),
         "tree": TreeExpert(planning.Nodes(*tree), bank, depth),
-        "policy": Policy.untrained(BlindNetwork(bank, plan.width, dtype=dtype), tables, key),
+        "policy": Policy.untrained(blind, as_learned(config, recipe, tables), key),
         "sighted": Policy.untrained(SightedNetwork(bank, config.sighted.width), tables, key),
     }
     return {name: q if plan.repeats else gw.NoRepeats(q) for name, q in plain.items()}
@@ -227,10 +244,12 @@ def policy_jobs(config: gw.Config) -> Jobs:
     def imitation(recipe: str, learner: str, settings: Any) -> tuple:
         train, who = inputs(recipe)
         pair = who[learner], who[settings.teacher]
-        return (dagger.dagger_training(*pair, train, settings, chunk=config.chunk),)
+        train = as_learned(config, recipe, train)
+        return (dagger.imitation(*pair, train, settings, chunk=config.chunk),)
 
     def improvement(recipe: str, learner: str, rounds: int, settings: Any) -> tuple:
         train, who = inputs(recipe)
+        train = as_learned(config, recipe, train)
         options = {"chunk": config.chunk, "padded_to": shared_length(rounds, config.rounds)}
         return (reinforce.reinforce_training(who[learner], train, rounds, settings, **options),)
 
@@ -246,7 +265,8 @@ def policy_jobs(config: gw.Config) -> Jobs:
         ("dagger-sighted", "improved", "sighted", sighted.dagger),
     ]:
         prepare = partial(imitation, recipe, learner, settings)
-        yield name, Job(settings.scenes * settings.targets, "games", update, prepare)
+        scenes = settings.scenes if settings.lesson == "moves" else settings.batch
+        yield name, Job(scenes * settings.targets, "games", update, prepare)
     for name, recipe, learner, rounds, settings in [
         ("reinforce", "paper", "policy", min(5, config.rounds), paper.reinforce),
         ("reinforce-longest", "paper", "policy", config.rounds, paper.reinforce),
@@ -268,6 +288,8 @@ def play_jobs(config: gw.Config) -> Jobs:
         options = {"choose": gw.sample if name == "random" else greedy}
         options["seen"] = test if name == "aqm" else None
         player = who["ige" if name == "aqm" else name]
+        if name == "policy" and (on := axes(config, recipe)):
+            player = OnAxes(player, on)
         gw.play_games(player, test, *work.hidden, config.rounds, **options)
 
     def inputs(work: Workload, recipe: str) -> tuple:
@@ -299,7 +321,8 @@ def setup_jobs(config: gw.Config) -> Jobs:
             StudentNetwork(train.questions, config.student.hidden), objects(1), seed
         )
         who = players(config, "paper", train, config.dtype)
-        dagger.dagger_training(who["policy"], who["ige"], train, config.improved.dagger)
+        dagger.imitation(who["policy"], who["ige"], train, config.paper.dagger)
+        as_learned(config, "improved", train)
 
     yield "setup", Job(1, "run", run)
 

@@ -16,6 +16,7 @@ from torch.nn import functional as F
 
 from gw_jax.answers.batches import SPARE, plan_epoch, width_ladder
 from gw_jax.answers.fitting import Examples
+from gw_jax.answers.networks import OracleNetwork
 from gw_jax.bench.workload import PLAY_ROUNDS, TRAIN_ROUNDS, Workload
 from gw_jax.core.seating import by_group_and_scene, plan_seating, seat
 from gw_jax.core.sizes import padded_sizes
@@ -372,7 +373,7 @@ def train_oracle(
         [tensor(x) for x in (e.tokens, e.questions, *e.objects[:2], e.answers)]
         for e in (train, valid)
     )
-    ladder = width_ladder(tokens.shape[1])
+    ladder = width_ladder(OracleNetwork.widths, tokens.shape[1])
 
     @mode.compile  # not the LSTM, which is one fused call already
     def loss(rows: Tensor, encoded: Tensor) -> Tensor:
@@ -390,7 +391,7 @@ def train_oracle(
         return float(F.cross_entropy(logits, rest[2]))
 
     for epoch in range(settings.epochs):
-        plan = plan_epoch(*train[:2], settings.batch, np.random.default_rng([0, epoch]))
+        plan = plan_epoch(*train[:2], settings.batch, ladder, np.random.default_rng([0, epoch]))
         for rows, width in zip(tensor(plan.batches), plan.widths.tolist(), strict=True):
             encoded = oracle.question(tokens[questions[rows[:, 0]], : ladder[width]])
             descend(optimiser, [loss(rows, encoded) / float(plan.filled)])

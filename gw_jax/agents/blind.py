@@ -10,12 +10,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from gw_jax.agents.agent import Agent, Setup
-from gw_jax.agents.learning import imitation_stages, learning_memory, reinforce_stage
-from gw_jax.agents.policy import Policy
+from gw_jax.agents.learning import imitation_stages, learning_memory, reinforce_stage, trained
 from gw_jax.core.rollout import Questioner
 from gw_jax.core.views import Observation
 from gw_jax.data.packed import Split
-from gw_jax.runtime.devices import replicate
 from gw_jax.settings.config import Dagger
 from gw_jax.stages.keys import Arrays, StageKey, Store
 from gw_jax.stages.stage import Stage
@@ -67,6 +65,41 @@ class BlindNetwork(nn.Module):
         return Memory(memory.image, *lstm_update(gates, memory.cell))
 
 
+class SumNetwork(nn.Module):
+    """An MLP over one sum: the image's coordinates, and a vector for each answer so far.
+
+    The order of the answers says nothing about the target, so there is nothing for an LSTM to do.
+    """
+
+    questions: int
+    width: int
+    answers: int = 3
+    dtype: str = "float32"
+    sees, on_axes = Observation, True
+
+    def setup(self) -> None:
+        self.image = nn.Dense(self.width, dtype=self.dtype)
+        self.layers = [nn.Dense(self.width, dtype=self.dtype) for _ in range(2)]
+        self.head = nn.Dense(self.questions, dtype=self.dtype, kernel_init=nn.initializers.zeros)
+        shape = (self.questions * self.answers, self.width)
+        self.turns = self.param("turns", nn.initializers.normal(0.3), shape)
+
+    def start(self, view: Observation) -> Float[Array, " width"]:
+        return self.image(view.features)
+
+    def logits(self, known: Float[Array, " width"]) -> Float[Array, " questions"]:
+        x = nn.leaky_relu(known, 0.0)
+        for layer in self.layers:
+            x += nn.leaky_relu(layer(x), 0.0)
+        return self.head(x).astype(jnp.float32)
+
+    def observe(self, known: Array, question: Array, answer: Array) -> Float[Array, " width"]:
+        return known + look_up(self.turns, question * self.answers + answer, self.dtype)
+
+
+NETWORKS = {"lstm": BlindNetwork, "sum": SumNetwork}
+
+
 class DaggerAgent(Agent):
     """The network after imitation."""
 
@@ -79,7 +112,7 @@ class DaggerAgent(Agent):
         return imitation_stages(setup, key, _network(setup), self.settings(setup), "dagger")
 
     def load(self, setup: Setup, store: Store, rounds: int) -> Questioner:
-        return Policy(_network(setup), replicate(store.read(self.key(setup, rounds))))
+        return trained(setup, store, _network(setup), self.key(setup, rounds))
 
     def memory(self, setup: Setup, train: Split) -> Iterator[Needs]:
         return learning_memory(setup, train, setup.recipe, setup.plan)
@@ -141,10 +174,12 @@ class IgeTaughtAgent(MixtureTaughtAgent):
         return replace(setup.plan.dagger, teacher="ige")
 
 
-def _network(setup: Setup) -> BlindNetwork:
-    return BlindNetwork(setup.questions, setup.plan.width)
+def _network(setup: Setup) -> nn.Module:
+    return NETWORKS[setup.plan.network](setup.questions, setup.plan.width)
 
 
 def _taught_in(setup: Setup) -> Setup:
-    """The paper imitates once, with the true oracle. A tree is planned for each setting."""
-    return setup if setup.plan.dagger.teacher == "tree" else replace(setup, setting="trueA")
+    """The paper imitates once, with the true oracle. Trees and scores are a setting's own."""
+    dagger = setup.plan.dagger
+    own = dagger.teacher == "tree" or dagger.lesson == "scores"
+    return setup if own else replace(setup, setting="trueA")

@@ -5,16 +5,21 @@ from functools import partial
 
 import flax.linen as nn
 import jax
+import numpy as np
 
 from gw_jax.agents.agent import Agent, Setup, questioner_of
 from gw_jax.agents.experts import IgeAgent, MixtureAgent
+from gw_jax.agents.image import Axes, OnAxes, all_coordinates, principal_axes
 from gw_jax.agents.policy import Policy
 from gw_jax.agents.tree import TreeAgent
+from gw_jax.core.rollout import Questioner
 from gw_jax.core.sizes import padded_sizes
+from gw_jax.core.tables import Tables
 from gw_jax.data.packed import Split
+from gw_jax.runtime.devices import replicate
 from gw_jax.runtime.tuning import tuning
 from gw_jax.settings.config import Dagger, Recipe, Reinforce, Sighted
-from gw_jax.stages.keys import Arrays, StageKey
+from gw_jax.stages.keys import Arrays, StageKey, Store, fields_of
 from gw_jax.stages.stage import Stage, Work
 from gw_jax.training.dagger import train_dagger
 from gw_jax.training.memory import Needs, activation_bytes, copies, weight_bytes
@@ -29,13 +34,15 @@ def imitation_stages(
     """The teacher's stages, and then the learner's. Its games are drawn by `purpose`."""
     teacher = TEACHERS[settings.teacher]
     earlier, train = teacher.stages(setup), partial(_imitate, network, teacher, settings, purpose)
+    axes = [Stage(each, (), partial(_axes, setup.recipe)) for each in axes_keys(setup, network)]
+    earlier = [*axes, *earlier]
     return [*earlier, setup.stage(key, train, [stage.key for stage in earlier])]
 
 
 def _imitate(
     network: nn.Module, teacher: Agent, settings: Dagger, purpose: str, setup: Setup, work: Work
 ) -> Arrays:
-    tables, key = setup.tables(work), jax.random.key(work.seed("weights"))
+    tables, key = _tables(setup, work, network), jax.random.key(work.seed("weights"))
     learner = setup.ruled(Policy.untrained(_for_training(network, setup), tables, key))
     expert = questioner_of(teacher, setup, work, settings.rounds)
     options = work.options(f"{purpose} {setup.setting}")
@@ -51,7 +58,8 @@ def reinforce_stage(
     rounds: int,
 ) -> Stage:
     """Improves the weights that the stage `start` left, at games of that length."""
-    return setup.stage(key, partial(_reinforce, start, network, settings, rounds), [start])
+    train = partial(_reinforce, start, network, settings, rounds)
+    return setup.stage(key, train, [start, *axes_keys(setup, network)])
 
 
 def _reinforce(
@@ -65,8 +73,34 @@ def _reinforce(
     policy = setup.ruled(Policy(_for_training(network, setup), work.read(start)))
     options = work.options(f"reinforce {setup.setting} {rounds}")
     options["padded_to"] = shared_length(rounds, setup.config.rounds)
-    improved = train_reinforce(policy, setup.tables(work), rounds, settings, **options)
+    improved = train_reinforce(policy, _tables(setup, work, network), rounds, settings, **options)
     return setup.unruled(improved).params
+
+
+def trained(setup: Setup, store: Store, network: nn.Module, key: StageKey[Arrays]) -> Questioner:
+    """The network with the weights that the stage left, ready to play."""
+    policy: Questioner = Policy(network, replicate(store.read(key)))
+    for axes in axes_keys(setup, network):
+        policy = OnAxes(policy, replicate(store.read(axes)))
+    return policy
+
+
+def axes_keys(setup: Setup, network: nn.Module) -> list[StageKey[Axes]]:
+    """The image's axes, if the network reads its coordinates."""
+    key = StageKey(setup.recipe, "image-axes", form=fields_of(Axes))
+    return [key] if getattr(network, "on_axes", False) else []
+
+
+def _axes(recipe: str, work: Work) -> Axes:
+    features = work.train.features if work.train.features.size else np.zeros((1, 1))
+    return principal_axes(features, work.config.plan(recipe).image_axes)
+
+
+def _tables(setup: Setup, work: Work, network: nn.Module) -> Tables:
+    tables = setup.tables(work)
+    for axes in axes_keys(setup, network):
+        tables = tables._replace(features=all_coordinates(work.read(axes), tables.features))
+    return tables
 
 
 def shared_length(rounds: int, longest: int) -> int:
@@ -82,7 +116,8 @@ def learning_memory(
     width, dagger = settings.width, settings.dagger
     yield from TEACHERS[dagger.teacher].memory(setup, train)
     weights = width * (12 * questions + 8 * width + train.features.shape[1])
-    buffer = 8 * dagger.iterations * dagger.scenes * dagger.targets * dagger.rounds
+    kept = dagger.iterations * dagger.scenes * (dagger.lesson == "moves")
+    buffer = 8 * kept * dagger.targets * dagger.rounds
     for stage, rounds in (dagger, dagger.rounds), (settings.reinforce, config.rounds):
         rows = 4 * questions * int(padded_sizes(train.games.scenes.counts).min()) // stage.targets
         game = rounds * (16 * width + 4 * questions) + rows

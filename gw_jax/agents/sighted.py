@@ -10,15 +10,13 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from gw_jax.agents.agent import Agent, Setup
-from gw_jax.agents.learning import imitation_stages, learning_memory, reinforce_stage
-from gw_jax.agents.policy import Policy
+from gw_jax.agents.learning import imitation_stages, learning_memory, reinforce_stage, trained
 from gw_jax.core.belief import Belief
 from gw_jax.core.entropy import entr
 from gw_jax.core.experts import expectation, information_gain
 from gw_jax.core.rollout import Questioner
 from gw_jax.core.views import AnswerModel, Scene
 from gw_jax.data.packed import Split
-from gw_jax.runtime.devices import replicate
 from gw_jax.stages.keys import Store
 from gw_jax.stages.stage import Stage
 from gw_jax.training.layers import Embed
@@ -88,7 +86,7 @@ class SightedAgent(Agent):
         ]
 
     def load(self, setup: Setup, store: Store, rounds: int) -> Questioner:
-        return Policy(_network(setup), replicate(store.read(setup.key("sighted"))))
+        return trained(setup, store, _network(setup), setup.key("sighted"))
 
     def memory(self, setup: Setup, train: Split) -> Iterator[Needs]:
         return learning_memory(setup, train, "sighted", setup.config.sighted)

@@ -11,6 +11,8 @@ from gw_jax.core.arena import play_games
 from gw_jax.core.combinators import NoRepeats
 from gw_jax.core.experts import InformationGainExpert
 from gw_jax.core.tables import Tables
+from gw_jax.data.packed import Games
+from gw_jax.data.wording import as_question, distinct_questions, words
 from gw_jax.errors import InputError
 from gw_jax.runtime.devices import everywhere, program
 from gw_jax.runtime.parallel import map_chunks
@@ -80,6 +82,34 @@ def usefulness(
     doubt = np.ones_like(played.success)
     doubt[..., 1:] -= played.success[..., :-1]
     return np.bincount(played.questions.ravel(), doubt.ravel(), tables.questions)
+
+
+def kinds_asked_about(games: Games, questions: Sequence[str]) -> Int[np.ndarray, " questions"]:
+    """Of how many categories each question has a recorded answer."""
+    texts, rows = distinct_questions(games)
+    categories = games.scenes.categories[games.target_rows[games.owners]]
+    asked = np.unique(rows[games.questions].astype(np.int64) << 16 | categories) >> 16
+    counts = np.bincount(asked, minlength=len(texts))
+    kinds = {words(as_question(text)): count for text, count in zip(texts, counts, strict=True)}
+    return np.array([kinds[words(as_question(text))] for text in questions])
+
+
+def likeness(
+    first: Float[np.ndarray, "objects first"], second: Float[np.ndarray, "objects second"]
+) -> Float[np.ndarray, "first second"]:
+    """How closely two questions' chances of a yes go together, or against each other."""
+    centred = (x - x.mean(axis=0, dtype=np.float64) for x in (first, second))
+    one, other = (x / (np.linalg.norm(x, axis=0) + 1e-9) for x in centred)
+    return np.abs(one.T @ other)
+
+
+def without_paraphrases(yes: Float[np.ndarray, "objects questions"], most: float) -> list[int]:
+    """In turn, each question that is no more like an earlier one of them than `most`."""
+    alike, kept = likeness(yes, yes) > most, list[int]()
+    for question, row in enumerate(alike):
+        if not row[kept].any():
+            kept.append(question)
+    return kept
 
 
 def confused_pairs(

@@ -1,4 +1,4 @@
-"""How recorded answers are dealt into batches, so that an LSTM reads few words for many of them."""
+"""How answers are dealt into batches, so that a network reads few words for many of them."""
 
 import math
 from typing import NamedTuple
@@ -10,7 +10,6 @@ from gw_jax.answers.vocabulary import PADDING
 from gw_jax.data.packed import ranges
 
 SPARE = -1  # a place in a row that holds no example
-_WIDTHS = (6, 9, 14)  # words that a batch is padded to, before the longest question's
 _LONGEST_ROW = 4  # 8 trains a fifth sooner, but to a higher validation loss
 _FEWEST_ROWS = 64  # in a batch, whose gradient is noisier the fewer questions it has
 
@@ -23,22 +22,23 @@ class Epoch(NamedTuple):
     filled: np.float32  # places in the average row
 
 
-def width_ladder(words: int) -> tuple[int, ...]:
-    """The numbers of words that a batch may be padded to."""
-    return (*(width for width in _WIDTHS if width < words), words)
+def width_ladder(widths: tuple[int, ...], longest: int) -> tuple[int, ...]:
+    """The numbers of tokens that a batch may be padded to."""
+    return (*(width for width in widths if width < longest), longest)
 
 
 def plan_epoch(
     tokens: Int[np.ndarray, "distinct words"],
     questions: Int[np.ndarray, " examples"],
     batch: int,
+    ladder: tuple[int, ...],
     rng: np.random.Generator,
 ) -> Epoch:
     """Shuffled batches of questions of like width, with `batch` examples in the average one."""
     repeats = round(len(questions) / np.count_nonzero(np.bincount(questions)))
     rows = _by_question(questions, max(1, min(_LONGEST_ROW, repeats, batch // _FEWEST_ROWS)), rng)
     lengths = (tokens != PADDING).sum(axis=1)[questions[rows[:, 0]]]
-    widths = np.searchsorted(width_ladder(tokens.shape[1]), lengths).astype(np.int32)
+    widths = np.searchsorted(ladder, lengths).astype(np.int32)
 
     count = math.ceil(len(questions) / batch)
     order = np.resize(rng.permutation(len(rows)), count * math.ceil(len(rows) / count))

@@ -13,9 +13,11 @@ from jaxtyping import Array, Float, Int
 from gw_jax.answers.batches import SPARE, Epoch, plan_epoch, width_ladder
 from gw_jax.answers.geometry import Objects
 from gw_jax.answers.networks import AnswerNetwork
+from gw_jax.answers.pieces import Pieces
 from gw_jax.answers.predict import Predictor
 from gw_jax.answers.vocabulary import Vocabulary
 from gw_jax.data.packed import Games
+from gw_jax.data.wording import distinct_questions
 from gw_jax.runtime.devices import program, replicate
 from gw_jax.runtime.parallel import Metrics, mean_gradient
 from gw_jax.runtime.rows import take
@@ -39,20 +41,23 @@ class Examples(NamedTuple):
     questions: Int[np.ndarray | Array, " examples"]  # rows of `tokens`
     objects: Objects
     answers: Int[np.ndarray | Array, " examples"]
+    vectors: Float[np.ndarray | Array, "distinct size"] | None = None  # pretrained
 
     @classmethod
-    def of(cls, games: Games, vocabulary: Vocabulary, successful_only: bool) -> "Examples":
+    def of(cls, games: Games, reader: Vocabulary | Pieces, successful_only: bool) -> "Examples":
         turns = np.flatnonzero(games.successful[games.owners] | (not successful_only))
-        tokens, rows = np.unique(vocabulary.encode(games.texts), axis=0, return_inverse=True)
-        questions = rows.ravel()[games.questions[turns]].astype(np.int32)
+        texts, rows = distinct_questions(games)
+        questions, answers = rows[games.questions[turns]], games.answers[turns].astype(np.int32)
         objects = Objects.of(games.scenes).take(games.target_rows[games.owners[turns]])
-        return cls(tokens, questions, objects, games.answers[turns].astype(np.int32))
+        return cls(reader.encode(texts), questions, objects, answers, reader.vectors(texts))
 
     def take(self, rows: Any) -> "Examples":
-        return Examples(self.tokens, *take(self[1:], rows))
+        questions, objects, answers = take(self[1:4], rows)
+        return Examples(self.tokens, questions, objects, answers, self.vectors)
 
     def log_probs(self, network: AnswerNetwork, members: list[Any]) -> Any:
-        return Predictor.of(network, members, self.tokens).log_probs(self.questions, self.objects)
+        predictor = Predictor.of(network, members, self.tokens, self.vectors)
+        return predictor.log_probs(self.questions, self.objects)
 
     def relabelled(self, network: AnswerNetwork, params: Any, seed: int | None) -> "Examples":
         """The same questions with that network's answers: its likeliest, or drawn with `seed`."""
@@ -84,30 +89,35 @@ def oracle_step(
     (network, steps, chunk), (examples, epoch) = static, data
     place = state.step % len(epoch.batches)
 
-    def row_loss(words: int, params: Any, examples: Examples, row: Array) -> Array:
-        tokens, questions, objects, answers = examples.take(row)
+    def row_loss(words: int, params: Any, examples: Examples, step: Array, row: Array) -> Array:
+        tokens, questions, objects, answers, vectors = examples.take(row)
+        asked = {"vector": take(vectors, questions[0]), "training": True}
+        rngs = {"dropout": jax.random.fold_in(jax.random.key(step), row[0])}
         # Only the objects are mapped over, so their question is encoded once.
-        ask = partial(network.apply, {"params": params}, tokens[questions[0], :words])
-        logits = jax.vmap(partial(ask, training=True))(objects)
+        ask = partial(network.apply, {"params": params}, tokens[questions[0], :words], rngs=rngs)
+        logits = jax.vmap(partial(ask, **asked))(objects)
         losses = optax.softmax_cross_entropy_with_integer_labels(logits, answers)
         return losses.sum(where=row != SPARE)
 
     def losses(words: int, params: Any, shared: tuple, items: Array) -> Metrics:
-        examples, batch, filled = shared
-        return {"loss": jax.vmap(partial(row_loss, words, params, examples))(batch[items]) / filled}
+        examples, step, batch, filled = shared
+        loss = partial(row_loss, words, params, examples, step)
+        return {"loss": jax.vmap(loss)(batch[items]) / filled}
 
     def gradient(words: int) -> tuple[Any, Metrics]:
-        shared, rows = (examples, epoch.batches[place], epoch.filled), epoch.batches.shape[1]
+        shared = examples, state.step, epoch.batches[place], epoch.filled
+        rows = epoch.batches.shape[1]
         return mean_gradient(partial(losses, words), state.params, shared, rows, chunk)
 
-    by_width = [partial(gradient, words) for words in width_ladder(examples.tokens.shape[1])]
+    ladder = width_ladder(network.widths, examples.tokens.shape[1])
+    by_width = [partial(gradient, words) for words in ladder]
     optimiser = clipped_adamw(network.sizes, state.step / steps)
     return descend(state, jax.lax.switch(epoch.widths[place], by_width), optimiser)
 
 
 @program(static=1)
 def initial_oracle(network: AnswerNetwork, examples: Examples, seed: Array) -> Any:
-    first = examples.tokens[0], examples.objects.take(0)
+    first = examples.tokens[0], examples.objects.take(0), take(examples.vectors, 0)
     return network.init(jax.random.key(seed), *first)["params"]
 
 
@@ -139,7 +149,8 @@ def oracle_training(
     @lru_cache(maxsize=1)
     def plan(epoch: int) -> Epoch:
         rng = np.random.default_rng([seed, epoch])
-        return replicate(plan_epoch(tokens, questions, settings.batch, rng))
+        ladder = width_ladder(network.widths, tokens.shape[1])
+        return replicate(plan_epoch(tokens, questions, settings.batch, ladder, rng))
 
     def update(state: TrainState, start: int, stop: int) -> tuple[TrainState, list[Record]]:
         static, data = (network, steps, games_at_once(chunk)), (train, plan(start // per_epoch))

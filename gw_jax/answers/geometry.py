@@ -13,15 +13,20 @@ class Objects(NamedTuple):
     categories: Int[np.ndarray, "*objects"]
     spatial: Float[np.ndarray, "*objects 8"]
     ranks: Int[np.ndarray, "*objects 6 2"]
+    offsets: Float[np.ndarray, "*objects 10"]
 
     @classmethod
     def of(cls, scenes: Scenes) -> "Objects":
         owners = scenes.owners
         spatial = spatial_features(scenes.boxes, scenes.image_sizes[owners])
         kinds = np.unique(owners * 2**16 + scenes.categories, return_inverse=True)[1]
-        measures = spatial[:, 4], spatial[:, 5], spatial[:, 6] * spatial[:, 7]
+        _, bottom, _, top, x, y, width, height = spatial.T
+        measures: tuple = x, y, width * height
         ranks = [ranks_within(groups, values) for groups in (kinds, owners) for values in measures]
-        return cls(scenes.categories.astype(np.int32), spatial, np.stack(ranks, axis=1))
+        measures = x, y, np.log(width * height + 1e-6) / 4, bottom, top
+        offsets = [from_mean(groups, values) for groups in (kinds, owners) for values in measures]
+        categories = scenes.categories.astype(np.int32)
+        return cls(categories, spatial, np.stack(ranks, axis=1), np.stack(offsets, axis=1))
 
     def take(self, rows: Any) -> "Objects":
         return take(self, rows)
@@ -46,3 +51,11 @@ def ranks_within(
     lower = position(keys) - position(starts)
     higher = position(starts + len(values)) - position(keys, "right")
     return np.stack([lower, higher], axis=1).astype(np.int32)
+
+
+def from_mean(
+    groups: Int[np.ndarray, " objects"], values: Float[np.ndarray, " objects"]
+) -> Float[np.ndarray, " objects"]:
+    """Each value less the mean of its group."""
+    means = np.bincount(groups, values)[groups] / np.bincount(groups)[groups]
+    return (values - means).astype(np.float32)

@@ -6,8 +6,11 @@ from functools import partial
 import numpy as np
 
 from gw_jax.answers.geometry import Objects
-from gw_jax.answers.networks import AnswerNetwork, OracleNetwork, PeopleNetwork, StudentNetwork
+from gw_jax.answers.networks import AnswerNetwork, OracleNetwork, StudentNetwork
+from gw_jax.answers.people import LstmPeopleNetwork, PeopleNetwork
+from gw_jax.answers.pieces import Pieces
 from gw_jax.answers.predict import Calibration, Predictor
+from gw_jax.answers.vectors import WordVectors
 from gw_jax.answers.vocabulary import Vocabulary
 from gw_jax.core.tables import Tables, draws_from
 from gw_jax.core.views import Answerer, AnswerModel
@@ -25,6 +28,15 @@ VOCABULARY = StageKey(
     form=Form[Vocabulary](
         lambda words: LINES.pack(words.known) | {"marked": np.int8(words.ending == "?")},
         lambda arrays: Vocabulary(LINES.unpack(arrays), "?" if arrays["marked"] else ""),
+    ),
+)
+PIECES = StageKey(None, "pieces", form=LINES)
+VECTORS = StageKey(
+    None,
+    "word-vectors",
+    form=Form[WordVectors](
+        lambda vectors: LINES.pack(vectors.entries) | {"table": vectors.table},
+        lambda arrays: WordVectors(LINES.unpack(arrays), arrays["table"]),
     ),
 )
 TRUE_ORACLE: StageKey[Arrays] = StageKey(None, "oracle", "trueA")
@@ -56,7 +68,9 @@ def people_recipe(config: Config) -> str | None:
 
 
 def is_calibrated(config: Config, recipe: str, setting: str) -> bool:
-    return config.plan(recipe).calibrated and setting != "people"
+    """A user's own questions have no recorded answers, and are trusted without."""
+    by_support = config.people.by_support and not config.questions
+    return config.plan(recipe).calibrated and (setting != "people" or by_support)
 
 
 def has_student(config: Config, recipe: str, setting: str) -> bool:
@@ -69,14 +83,29 @@ def model_needs(config: Config, recipe: str, setting: str, raw: bool = False) ->
     student = has_student(config, recipe, setting)
     networks = [student_key(recipe)] if student else member_keys(config, setting, recipe)
     scaled = is_calibrated(config, recipe, setting) and not raw
-    return [VOCABULARY, bank_key(recipe), *networks, *[calibration_key(recipe, setting)] * scaled]
+    calibration = [calibration_key(recipe, setting)] * scaled
+    return [*reader_keys(config, setting), bank_key(recipe), *networks, *calibration]
+
+
+def reader_keys(config: Config, setting: str) -> list[StageKey]:
+    """What `reader` reads."""
+    if setting != "people" or config.people.encoder == "lstm":
+        return [VOCABULARY]
+    return [PIECES, VECTORS] if config.people.vectors else [PIECES]
+
+
+def reader(store: Store, setting: str) -> Vocabulary | Pieces:
+    """What turns questions into numbers for that setting's network."""
+    keys = reader_keys(store.config, setting)
+    return store.read(VOCABULARY) if VOCABULARY in keys else Pieces(*map(store.read, keys))
 
 
 def answer_network(store: Store, setting: str) -> AnswerNetwork:
-    config, words = store.config, len(store.read(VOCABULARY))
-    if setting == "people":
-        return PeopleNetwork(words, config.people, sees_scene=config.people.sees_scene)
-    return OracleNetwork(words, config.oracle)
+    config, known = store.config, len(reader(store, setting))
+    if setting != "people":
+        return OracleNetwork(known, config.oracle)
+    kind = LstmPeopleNetwork if config.people.encoder == "lstm" else PeopleNetwork
+    return kind(known, config.people)
 
 
 def student_network(config: Config, recipe: str) -> StudentNetwork:
@@ -90,9 +119,10 @@ def members(store: Store, setting: str, recipe: str | None = None) -> list[Array
 def predictor(
     store: Store, setting: str, questions: Sequence[str], recipe: str | None = None
 ) -> Predictor:
+    network, known = answer_network(store, setting), reader(store, setting)
     # A stored bank may have odd endings, and its questioners were trained on just those.
-    tokens = store.read(VOCABULARY).encode_as_written(questions)
-    return Predictor.of(answer_network(store, setting), members(store, setting, recipe), tokens)
+    encoded = known.encode_as_written(questions), known.vectors(questions)
+    return Predictor.of(network, members(store, setting, recipe), *encoded)
 
 
 def answer_model(

@@ -3,7 +3,7 @@
 Each has a question part and an object part, so that a table encodes every question once.
 """
 
-from typing import Any
+from typing import Any, ClassVar
 
 import flax.linen as nn
 import jax
@@ -54,13 +54,21 @@ class AnswerNetwork(nn.Module):
     words: int
     sizes: config.Oracle
     dtype: str = "float32"
+    widths: ClassVar[tuple[int, ...]] = 6, 9, 14  # tokens that a batch may be padded to
 
     def __call__(
-        self, tokens: Int[Array, " words"], item: Objects, training: bool = False
+        self,
+        tokens: Int[Array, " words"],
+        item: Objects,
+        vector: Any = None,
+        training: bool = False,
     ) -> Float[Array, " answers"]:
-        return self.logits(self.question(tokens, training)[None], item)[:, 0]
+        return self.logits(self.question(tokens, vector, training)[None], item)[:, 0]
 
-    def question(self, tokens: Int[Array, " words"], training: bool = False) -> Array:
+    def question(
+        self, tokens: Int[Array, " words"], vector: Any = None, training: bool = False
+    ) -> Array:
+        """`vector` is the question's pretrained one, if there is any."""
         raise NotImplementedError
 
     def logits(self, questions: Array, item: Objects) -> Float[Array, "answers questions"]:
@@ -79,7 +87,9 @@ class OracleNetwork(AnswerNetwork):
         self.from_object = nn.Dense(sizes.hidden, use_bias=False, dtype=dtype)
         self.head = nn.Dense(ANSWER_COUNT, dtype=dtype)
 
-    def question(self, tokens: Int[Array, " words"], training: bool = False) -> Array:
+    def question(
+        self, tokens: Int[Array, " words"], vector: Any = None, training: bool = False
+    ) -> Array:
         return self.from_question(self.encoder(tokens, training))
 
     def logits(self, questions: Array, item: Objects) -> Float[Array, "answers questions"]:
@@ -114,27 +124,6 @@ class ObjectEncoder(nn.Module):
         x = jnp.concatenate([kind(item.categories), describe(item, self.sees_scene)])
         x = nn.silu(nn.Dense(self.width, dtype=self.dtype)(x))
         return x + nn.silu(nn.Dense(self.width, dtype=self.dtype)(x))
-
-
-class PeopleNetwork(AnswerNetwork):
-    """Each question is a linear classifier over a deep description of the object in its scene."""
-
-    sees_scene: bool = True
-
-    def setup(self) -> None:
-        sizes, dtype = self.sizes, self.dtype
-        self.encoder = QuestionEncoder(self.words, sizes.embedding, sizes.lstm, dtype)
-        self.objects = ObjectEncoder(sizes.category, sizes.hidden, self.sees_scene, dtype)
-        self.summary = nn.Dense(sizes.hidden // 2, dtype=dtype)
-        self.classifier = nn.Dense(ANSWER_COUNT * (sizes.hidden // 2 + 1), dtype=dtype)
-
-    def question(self, tokens: Int[Array, " words"], training: bool = False) -> Array:
-        return self.classifier(self.encoder(tokens, training)).reshape(ANSWER_COUNT, -1)
-
-    def logits(self, questions: Array, item: Objects) -> Float[Array, "answers questions"]:
-        summary = self.summary(self.objects(item))
-        summary = jnp.append(summary * len(summary) ** -0.5, 1)
-        return jnp.einsum("qad,d->aq", questions, summary).astype(jnp.float32)
 
 
 class StudentNetwork(nn.Module):

@@ -30,7 +30,7 @@ class Calibration(NamedTuple):
     """Sharpen the logits by `scale`, then give a share `floor` of the mass to all answers alike."""
 
     scale: Any = np.float32(1)
-    floor: Any = np.float32(0)
+    floor: Any = np.float32(0)  # or a row, with one for each question
 
     def probs(self, logits: Float[Array, "answers *rest"]) -> Float[Array, "answers *rest"]:
         weights = jnp.exp(self.scale * (logits - logits.max(axis=0, keepdims=True)))
@@ -58,9 +58,10 @@ class Predictor(NamedTuple):
         network: AnswerNetwork,
         members: Sequence[Any],
         tokens: Int[np.ndarray | Array, "questions words"],
+        vectors: Float[np.ndarray | Array, "questions size"] | None = None,
     ) -> "Predictor":
         sizes = tuning().rows, 4 * network.sizes.hidden  # an encoding has about that many bytes
-        encoded = [tabulate(_encode, network, params, tokens, *sizes) for params in members]
+        encoded = [tabulate(_encode, network, each, (tokens, vectors), *sizes) for each in members]
         return cls(network, members, encoded, len(tokens))
 
     def log_probs(self, questions: Int[np.ndarray | Array, " pairs"], objects: Objects) -> Any:
@@ -93,8 +94,8 @@ class Predictor(NamedTuple):
         return tabulate(row, self.network, shared, objects, chunk, MODEL_BYTES * self.questions)
 
 
-def _encode(network: nn.Module, params: Any, tokens: Array) -> Any:
-    return network.apply({"params": params}, tokens, method="question")
+def _encode(network: nn.Module, params: Any, question: tuple) -> Any:
+    return network.apply({"params": params}, *question, method="question")
 
 
 def _logits(network: Any, shared: tuple, item: Objects) -> Float[Array, "answers questions"]:

@@ -5,12 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from gw_jax.answers.bank_stage import bank_stage
+from gw_jax.answers.bank_stage import bank_stage, doubts
 from gw_jax.answers.calibration import calibrate, train_student
 from gw_jax.answers.fitting import Examples, train_oracle
 from gw_jax.answers.models import (
     LARGEST,
+    PIECES,
     TRUE_ORACLE,
+    VECTORS,
     VOCABULARY,
     answer_model,
     answer_network,
@@ -22,10 +24,14 @@ from gw_jax.answers.models import (
     is_calibrated,
     member_keys,
     model_needs,
+    reader,
+    reader_keys,
     student_key,
     student_network,
 )
+from gw_jax.answers.pieces import common_pieces
 from gw_jax.answers.predict import Calibration
+from gw_jax.answers.vectors import WordVectors, read_vectors
 from gw_jax.answers.vocabulary import Vocabulary
 from gw_jax.core.tables import Tables
 from gw_jax.data.wording import question_counts
@@ -37,16 +43,23 @@ from gw_jax.stages.stage import Stage, Work
 
 def answer_stages(config: Config) -> Iterator[Stage]:
     yield Stage(VOCABULARY, (), _vocabulary)
+    read = {need for key in oracle_keys(config) for need in reader_keys(config, str(key.setting))}
+    for need, build in (PIECES, _pieces), (VECTORS, _vectors):
+        if need in read:
+            yield Stage(need, (), build)
     for key in oracle_keys(config):
-        teacher = [TRUE_ORACLE] * (key.setting == "depA")
-        yield Stage(key, (VOCABULARY, *teacher), partial(_oracle, str(key.setting)))
+        needs = *reader_keys(config, str(key.setting)), *[TRUE_ORACLE] * (key.setting == "depA")
+        yield Stage(key, needs, partial(_oracle, str(key.setting)))
     for recipe in config.recipes:
         yield bank_stage(config, recipe)
         for setting in dict.fromkeys(("trueA", *config.plan(recipe).settings)):
             if has_student(config, recipe, setting):
                 needs = VOCABULARY, bank_key(recipe), TRUE_ORACLE
                 yield Stage(student_key(recipe), needs, partial(_student, recipe))
-            if is_calibrated(config, recipe, setting):
+            if is_calibrated(config, recipe, setting) and setting == "people":
+                build = partial(doubts, recipe)
+                yield Stage(calibration_key(recipe, setting), (bank_key(recipe),), build)
+            elif is_calibrated(config, recipe, setting):
                 raw = TRUE_ORACLE, *model_needs(config, recipe, setting, raw=True)
                 build = partial(_calibration, recipe, setting)
                 yield Stage(calibration_key(recipe, setting), raw, build)
@@ -67,9 +80,17 @@ def _vocabulary(work: Work) -> Vocabulary:
     return Vocabulary.of(question_counts(work.train.games), work.config.min_word_count)
 
 
+def _pieces(work: Work) -> tuple[str, ...]:
+    return common_pieces(question_counts(work.train.games), work.config.min_word_count)
+
+
+def _vectors(work: Work) -> WordVectors:
+    return read_vectors(work.config.people.vectors)
+
+
 def _oracle(setting: str, work: Work) -> Arrays:
     def examples() -> list[Examples]:
-        words, splits = work.read(VOCABULARY), (work.train, work.valid)
+        words, splits = reader(work, setting), (work.train, work.valid)
         return replicate([Examples.of(s.games, words, successful_only) for s in splits])
 
     successful_only = setting != "people"

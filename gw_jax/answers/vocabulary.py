@@ -36,8 +36,14 @@ class Vocabulary:
 
     def encode_as_written(self, questions: Sequence[str]) -> Int[np.ndarray, "questions words"]:
         number = {word: index for index, word in enumerate(self.known, start=2)}
-        rows = [[number.get(word, UNKNOWN) for word in words(text)] for text in questions]
-        tokens = np.full((len(rows), max([1, *map(len, rows)])), PADDING, np.int32)
-        for out, row in zip(tokens, rows, strict=True):
-            out[: len(row)] = row
-        return tokens
+        return padded([[number.get(word, UNKNOWN) for word in words(text)] for text in questions])
+
+    def vectors(self, questions: Sequence[str]) -> None:
+        """It has no pretrained ones."""
+
+
+def padded(rows: Sequence[Sequence[int]]) -> Int[np.ndarray, "rows longest"]:
+    tokens = np.full((len(rows), max([1, *map(len, rows)])), PADDING, np.int32)
+    for out, row in zip(tokens, rows, strict=True):
+        out[: len(row)] = row
+    return tokens

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 import numpy as np
+from jaxtyping import Int
 
 from gw_jax.data.packed import Games
 
@@ -38,3 +39,11 @@ def question_counts(games: Games) -> list[tuple[str, int]]:
     for text in sorted(filter(None, asked), key=lambda text: (-asked[text], text)):
         counts[spelling.setdefault(words(text), text)] += asked[text]
     return counts.most_common()
+
+
+def distinct_questions(games: Games) -> tuple[list[str], Int[np.ndarray, " texts"]]:
+    """One spelling of each question, and the place among them of each of the games' texts."""
+    places: dict[tuple[str, ...], int] = {}
+    rows = [places.setdefault(words(as_question(text)), len(places)) for text in games.texts]
+    first = np.unique(rows, return_index=True)[1].tolist()
+    return [games.texts[index] for index in first], np.array(rows, np.int32)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from gw_jax.answers.models import TRUE_ORACLE, VOCABULARY, answer_network
+from gw_jax.answers.models import TRUE_ORACLE, VOCABULARY, answer_network, reader_keys
 from gw_jax.answers.stages import oracle_keys
 from gw_jax.data.packed import SPLITS
 from gw_jax.errors import InputError
@@ -50,6 +50,10 @@ def _is_same(key: StageKey, donor: RunStore, store: RunStore) -> bool:
     if key not in oracle_keys(store.config):
         return key == VOCABULARY
     if donor.read(VOCABULARY) != store.read(VOCABULARY):
+        return False
+    needs = [need.name for need in reader_keys(store.config, str(key.setting))]
+    needs = [name for name in needs if name != VOCABULARY.name]  # 0.1.0 stored it otherwise
+    if any(donor.manifest.stages.get(name) != store.manifest.stages[name] for name in needs):
         return False
     if key.setting == "depA":  # 0.1.0 taught it the argmax even when answers were sampled
         ours, theirs = (each.manifest.stages[TRUE_ORACLE.name] for each in (store, donor))

@@ -20,6 +20,7 @@ from gw_jax.runtime import checkpoints
 from gw_jax.runtime.files import file_sha256
 from gw_jax.runtime.paths import local_path
 from gw_jax.settings.config import Config
+from gw_jax.settings.presets import changed
 from gw_jax.vision.detections import read_detections
 
 
@@ -40,6 +41,8 @@ def read_inputs(config: Config, own: Sequence[Agent]) -> Inputs:
     # The saved settings must work from any folder.
     absolute = {name: str(local_path(p).absolute()) for name, p in paths.items() if p is not None}
     config = with_own_bank(replace(config, **absolute))  # type: ignore[arg-type]
+    if (vectors := config.people.vectors) and local_path(vectors).exists():
+        config = changed(config, {"people": {"vectors": local_path(vectors).absolute()}})
     if config.data is not None:
         return _read(config, own, Path(config.data), f"the corpus in {Path(config.data).name!r}")
     with temporary_world() as folder:

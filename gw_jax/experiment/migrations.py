@@ -3,9 +3,11 @@
 import json
 import re
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from gw_jax.answers.models import VOCABULARY
@@ -13,6 +15,9 @@ from gw_jax.data.store import load_split
 from gw_jax.data.wording import usual_ending
 from gw_jax.runtime import checkpoints
 from gw_jax.runtime.checkpoints import DamagedCheckpoint
+from gw_jax.settings.config import Config
+from gw_jax.settings.preset_changes import FORMAT_1
+from gw_jax.settings.presets import changed
 from gw_jax.stages.keys import Arrays, StageKey
 
 
@@ -21,7 +26,13 @@ def manifest_from_format_1(folder: Path, table: dict[str, Any]) -> dict[str, Any
     names = list(table["stages"])
     origins = {name: {"code": None, "needs": names[:place]} for place, name in enumerate(names)}
     tag = _reported_detections(folder, names, table["config"]["split"])
-    return table | {"format": 2, "origins": origins, "detections_tag": tag}
+    config = changed(msgspec.convert(table["config"], Config), FORMAT_1)
+    return table | {
+        "format": 2,
+        "config": asdict(config),
+        "origins": origins,
+        "detections_tag": tag,
+    }
 
 
 def _reported_detections(folder: Path, names: list[str], split: str) -> str | None:

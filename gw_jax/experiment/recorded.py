@@ -7,11 +7,11 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from gw_jax.answers.geometry import Objects
-from gw_jax.answers.models import VOCABULARY, answer_network, members, people_recipe
-from gw_jax.answers.predict import Predictor
+from gw_jax.answers.models import VOCABULARY, people_recipe, predictor
 from gw_jax.core.belief import log_weights_by_round, success
 from gw_jax.core.views import AnswerModel, Scene
 from gw_jax.data.packed import Games, ranges
+from gw_jax.data.wording import as_question
 from gw_jax.errors import InputError
 from gw_jax.experiment.run import Run
 from gw_jax.runtime.devices import replicate
@@ -38,10 +38,10 @@ def _accuracies(run: Run, setting: str, games: Games) -> tuple[float, float]:
     turn, slot = ranges(counts[owners])  # every turn, with every object of its scene
     game = owners[turn]
     objects = Objects.of(scenes).take(scenes.offsets[games.scene[game]] + slot)
-    network = answer_network(run.store, setting)
-    weights = members(run.store, setting, people_recipe(run.config))
-    predictor = Predictor.of(network, weights, run.store.read(VOCABULARY).encode(games.texts))
-    predicted = np.asarray(predictor.log_probs(games.questions[turn], objects))
+    ending = run.store.read(VOCABULARY).ending
+    texts = [as_question(text, ending) for text in games.texts]
+    model = predictor(run.store, setting, texts, people_recipe(run.config))
+    predicted = np.asarray(model.log_probs(games.questions[turn], objects))
     oracle = predicted[slot == games.target[game]].argmax(axis=1) == games.answers
 
     evidence = replicate(predicted[np.arange(len(turn)), games.answers[turn]])

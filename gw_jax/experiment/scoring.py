@@ -20,6 +20,8 @@ from gw_jax.answers.models import (
     members,
     model_needs,
     people_recipe,
+    reader,
+    reader_keys,
 )
 from gw_jax.answers.stages import oracle_keys
 from gw_jax.core.arena import Outcomes, play_games
@@ -89,7 +91,8 @@ def score_stage(run: Run, entry: Entry, split: Split, detections: Scenes | None)
     """The entry's games against the run's own oracle."""
     agent, setup = run.agent(entry.questioner), run.setup(entry.recipe, entry.oracle)
     trained = [stage.key for stage in agent.stages(setup)]
-    needs = TRUE_ORACLE, *model_needs(run.config, entry.recipe, entry.oracle), *trained
+    model = model_needs(run.config, entry.recipe, entry.oracle)
+    needs: tuple[StageKey, ...] = VOCABULARY, TRUE_ORACLE, *model, *trained
     boxes = detections if agent.needs_detections else None
     return Stage(score_key(run, entry), needs, partial(_score, agent, setup, split, boxes))
 
@@ -124,12 +127,12 @@ def accuracy_stages(config: Config, split: Split) -> Iterator[Stage[Arrays]]:
     settings = dict.fromkeys(str(key.setting) for key in oracle_keys(config))
     for setting in settings if split.games.successful[split.games.owners].any() else ():
         recipe = people_recipe(config) if setting == "people" else None
-        needs: tuple[StageKey, ...] = VOCABULARY, *member_keys(config, setting, recipe)
+        needs = *reader_keys(config, setting), *member_keys(config, setting, recipe)
         key: StageKey[Arrays] = StageKey(None, f"oracle-scores-{config.split}", setting)
         yield Stage(key, needs, partial(_accuracy, setting, recipe, split))
 
 
 def _accuracy(setting: str, recipe: str | None, split: Split, work: Work) -> Arrays:
-    examples = Examples.of(split.games, work.read(VOCABULARY), successful_only=True)
+    examples = Examples.of(split.games, reader(work, setting), successful_only=True)
     scores = examples.score(answer_network(work, setting), members(work, setting, recipe))
     return {"accuracy": np.float32(scores["accuracy"])}

@@ -53,10 +53,24 @@ class People(Oracle):
     """The model of people's answers, in the improved recipe."""
 
     learning_rate: float = 4e-3
-    epochs: int | float = 6
+    final_rate: float = 0.02
+    weight_decay: float = 0.05
+    epochs: int | float = 4
+    embedding: int = 128
     lstm: int = 128
+    hidden: int = 128
+    encoder: Literal["pieces", "lstm"] = "pieces"
+    """Sum a question's words, pairs and spellings; or use an LSTM, sized by lstm and category."""
+    vectors: str = ""
+    """Pretrained word vectors: a text file, or a BERT model's folder or name on the hub."""
+    tests: int = 2
+    """Linear tests of an object that a question can combine."""
+    dropout: float = 0.25
+    """The share of a question's pieces that training leaves out; twice this with vectors."""
+    by_support: bool = True
+    """In a calibrated recipe, doubt questions that were asked about few kinds of object."""
     sees_scene: bool = True
-    """Give it each object's ranks among the other objects."""
+    """Give it each object's place among the other objects."""
 
 
 @dataclass(frozen=True)
@@ -82,10 +96,12 @@ class Bank:
     """countQ refuses a question whose answers match an accepted one's more often than this."""
     sample: int = 20_000
     """Training games whose targets countQ measures agreement on."""
-    candidates: int = 700
-    """The commonest questions, which `gain` ranks by their use to IGE."""
-    useful_share: float = 0.35
+    candidates: int = 1000
+    """The common, well-supported questions that `gain` ranks by their use to IGE."""
+    useful_share: float = 0.4
     """The share of the bank that `gain` fills so; the rest separates objects left alike."""
+    max_likeness: float = 0.975
+    """To `gain`, questions whose chances of a yes correlate more than this are paraphrases."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +111,10 @@ class Dagger(Optimiser):
     batch: int = 64
     learning_rate: float = 3e-3
     teacher: Literal["mixture", "ige", "tree"] = "mixture"
+    lesson: Literal["moves", "scores"] = "moves"
+    """Learn its moves from a buffer, or its scores in fresh games, in iterations x steps."""
+    temperature: float = 0.17
+    """With scores, the first weight of the bonus for entropy, as a share of the best score."""
     rounds: int = 5
     iterations: int = 6
     """Times that games are collected; 0 leaves the policy untrained."""
@@ -136,12 +156,16 @@ class Recipe:
     repeats: bool = True
     """Allow a question to be asked again."""
     calibrated: bool = False
-    """Fit each answer model to the oracle that answers."""
+    """Fit each answer model to the oracle that answers, and people's to its support."""
     ensemble: int = 1
     """Networks that are averaged into the indA and people models."""
     bank: Bank = Bank()
+    network: Literal["lstm", "sum"] = "lstm"
+    """The blind policy's: the paper's, or an MLP over a sum of the image and the answers."""
     width: int = 64
-    """Of the blind policy's LSTM and MLP."""
+    """Of that network."""
+    image_axes: int = 80
+    """The principal axes of the image's features that a `sum` network reads."""
     dagger: Dagger = Dagger()
     reinforce: Reinforce = Reinforce()
     progressive: bool = True
@@ -187,9 +211,22 @@ IMPROVED = Recipe(
     calibrated=True,
     ensemble=3,
     bank=Bank(order="gain"),
+    network="sum",
     width=128,
-    dagger=Dagger(teacher="tree", rounds=10, expert_decay=0.8),
-    reinforce=Reinforce(steps=500, learning_rate=1e-4, entropy=0.0, anytime=True),
+    dagger=Dagger(
+        teacher="ige",
+        lesson="scores",
+        rounds=10,
+        iterations=6,
+        steps=1000,
+        targets=2,
+        batch=128,
+        learning_rate=1e-2,
+        final_rate=0.02,
+        weight_decay=0.05,
+        unroll=False,
+    ),
+    reinforce=Reinforce(steps=300, learning_rate=1e-4, entropy=0.0, anytime=True, unroll=False),
     progressive=False,
     mixture_ablation=False,
 )

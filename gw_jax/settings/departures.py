@@ -15,7 +15,9 @@ _OF_A_CHOSEN_BANK = {
     "bank.max_agreement": "countQ allows an agreement of {}",
 }
 _OF_IMITATION = {
+    "network": "the policy's network is a {}",
     "dagger.teacher": "the teacher is {}",
+    "dagger.lesson": "the teacher's {} are imitated",
     "dagger.rounds": "imitated games have {} rounds",
     "dagger.expert_decay": "the expert's share of the moves decays by {}",
 }

@@ -10,12 +10,6 @@ _PAPER_ORACLE = {
     "embedding": 300, "lstm": 512, "category": 512, "hidden": 512,
     "epochs": 20, "batch": 2048, "learning_rate": 1e-3,
 }  # fmt: skip
-_LARGE_POLICY = {
-    "width": 512,
-    "dagger": {"batch": 1024, "scenes": 65536, "steps": 200, "learning_rate": 2e-3},
-    "reinforce": {"batch": 2048, "steps": 1000, "learning_rate": 5e-4},
-    "progressive_steps": 300,
-}
 _ROLLED = {"unroll": False}  # a short run is mostly compiling
 _SMALL_DAGGER = _ROLLED | {
     "iterations": 3, "scenes": 1024, "steps": 50, "batch": 32, "learning_rate": 6e-3
@@ -24,7 +18,7 @@ CHANGES: dict[str, dict[str, Any]] = {
     "cpu": {},
     "quick": {
         "oracle": _SMALL_ORACLE,
-        "people": _SMALL_ORACLE,
+        "people": {"embedding": 32, "hidden": 64, "batch": 256, "learning_rate": 1e-2},
         "student": {"steps": 400, "hidden": 64, "batch": 256, "learning_rate": 1e-2},
         "paper": {
             "width": 48,
@@ -39,8 +33,9 @@ CHANGES: dict[str, dict[str, Any]] = {
             "width": 48,
             "ensemble": 1,
             "bank": {"candidates": 300},
-            "dagger": _SMALL_DAGGER,
-            "reinforce": _ROLLED | {"batch": 32, "steps": 40},
+            "image_axes": 32,
+            "dagger": {"steps": 100, "batch": 64},
+            "reinforce": {"batch": 32, "steps": 40},
         },
         "tree": {"roots": 1},
         "sighted": {
@@ -51,11 +46,25 @@ CHANGES: dict[str, dict[str, Any]] = {
     "paper": {
         "dtype": "bfloat16",
         "oracle": _PAPER_ORACLE,
-        "people": _PAPER_ORACLE,
         "student": {"batch": 4096, "hidden": 512, "learning_rate": 2e-3},
-        "paper": _LARGE_POLICY,
-        "improved": _LARGE_POLICY | {"reinforce": {"batch": 2048}},
+        "paper": {
+            "width": 512,
+            "dagger": {"batch": 1024, "scenes": 65536, "steps": 200, "learning_rate": 2e-3},
+            "reinforce": {"batch": 2048, "steps": 1000, "learning_rate": 5e-4},
+            "progressive_steps": 300,
+        },
+        "improved": {
+            "width": 512,
+            "dagger": {"batch": 4096, "learning_rate": 4e-3},
+            "reinforce": {"batch": 2048},
+        },
         "sighted": {"reinforce": {"batch": 1024}},
         "tree": {"targets": 16},
     },
+}
+
+# What format 1's runs did, where it had no setting to say so and today's default differs.
+FORMAT_1: dict[str, Any] = {
+    "people": {"encoder": "lstm", "by_support": False},
+    "improved": {"network": "lstm", "image_axes": 80, "dagger": {"lesson": "moves"}},
 }

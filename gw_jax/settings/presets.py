@@ -12,7 +12,7 @@ import msgspec
 
 from gw_jax.errors import InputError
 from gw_jax.settings.config import Config
-from gw_jax.settings.preset_changes import CHANGES
+from gw_jax.settings.preset_changes import CHANGES, FORMAT_1
 
 _MAY_BE_ZERO = {
     "weight_decay",
@@ -22,7 +22,10 @@ _MAY_BE_ZERO = {
     "progressive_steps",
     "checkpoint_seconds",
 }
-_SHARES = {"useful_share", "final_rate", "expert_decay", "max_agreement", "detection_threshold"}
+_SHARES = {
+    "useful_share", "final_rate", "expert_decay", "max_agreement", "detection_threshold",
+    "max_likeness", "dropout", "temperature",
+}  # fmt: skip
 MAX_ROUNDS = 100
 
 
@@ -60,9 +63,16 @@ def read_config(path: Path, name: str | None = None, default: str = "quick") -> 
         named = table.pop("preset", name or default)
         if name not in (None, named):
             raise InputError(f"its settings are for the preset {named!r}, not --preset {name}")
-        return changed(preset(str(named)), table)
+        return changed(preset(str(named), **FORMAT_1 if _of_format_1(path) else {}), table)
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _of_format_1(path: Path) -> bool:
+    """Whether it is the settings file in such a run's folder."""
+    manifest = path.with_name("manifest.json")
+    stored = path.name == "config.toml" and manifest.is_file()
+    return stored and msgspec.json.decode(manifest.read_bytes(), type=dict).get("format") == 1
 
 
 def flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -92,6 +102,8 @@ def checked(config: Config) -> Config:
     for name, value in flattened(asdict(config)):
         if problem := _problem(name.rpartition(".")[2], value):
             raise InputError(f"{flag(name)} must be {problem}, not {value}")
+    if config.people.vectors and config.people.encoder == "lstm":
+        raise InputError("--people.vectors needs --people.encoder pieces")
     if config.sighted.dagger.teacher != "ige":
         raise InputError("--sighted.dagger.teacher must be ige")
     for name in config.recipes:

@@ -37,6 +37,7 @@ from gw_jax.training.loop import (
     dispatch,
     fit,
 )
+from gw_jax.training.scored import scored_training
 
 
 class Demonstrations(NamedTuple):
@@ -159,6 +160,13 @@ def dagger_training(
     return Training(update, state, settings.iterations * settings.steps, period=settings.steps)
 
 
+def imitation(
+    learner: Questioner, expert: Questioner, tables: Tables, settings: Dagger, **options: Any
+) -> Training:
+    training = scored_training if settings.lesson == "scores" else dagger_training
+    return training(learner, expert, tables, settings, **options)
+
+
 def train_dagger(
     learner: Questioner,
     expert: Questioner,
@@ -169,4 +177,4 @@ def train_dagger(
     **options: Any,
 ) -> Questioner:
     """Teach a questioner, whose leaves are its weights, to ask as the expert does."""
-    return fit(dagger_training(learner, expert, tables, settings, **options), monitor).params
+    return fit(imitation(learner, expert, tables, settings, **options), monitor).params

@@ -4,7 +4,16 @@ import numpy as np
 import pytest
 
 import gw_jax as gw
-from gw_jax.answers.bank import confused_pairs, count_q, separators, usefulness
+from gw_jax.answers.bank import (
+    confused_pairs,
+    count_q,
+    kinds_asked_about,
+    separators,
+    usefulness,
+    without_paraphrases,
+)
+from gw_jax.data.corpus import load_corpus
+from gw_jax.data.wording import as_question, question_counts
 
 
 def test_count_q_refuses_questions_that_agree_too_often():
@@ -53,3 +62,19 @@ def test_separators_cover_the_pairs_greedily():
 def test_usefulness_ranks_the_halving_question_first(nested):
     use = usefulness(nested, 2, seed=0)
     assert use.argmax() == 2 and use[1] == 0
+
+
+def test_a_paraphrase_or_an_opposite_is_dropped_but_not_one_of_the_dropped():
+    a, b = np.random.default_rng(0).random((2, 500))
+    yes = np.stack([a, 1 - a, a + 0.2 * b, a + 0.4 * b, b, 0 * a], axis=1)
+    assert abs(np.corrcoef(yes[:, 2], yes[:, 3])[0, 1]) > 0.95
+    assert without_paraphrases(yes, 0.95) == [0, 3, 4, 5]
+
+
+def test_support_counts_the_categories_that_a_question_was_asked_about(world):
+    games, kinds = load_corpus(world).train.games, {}
+    for question, game in zip(games.questions, games.owners, strict=True):
+        text = as_question(games.texts[question]).lower()
+        kinds.setdefault(text, set()).add(games.scenes.categories[games.target_rows[game]])
+    asked = [text for text, _ in question_counts(games)]
+    assert kinds_asked_about(games, asked).tolist() == [len(kinds[q.lower()]) for q in asked]

@@ -24,8 +24,9 @@ def asked(rng, distinct, count, words=20):
 def test_an_epoch_covers_every_example_and_cuts_no_word(distinct, batch, places):
     rng = np.random.default_rng(0)
     tokens, questions = asked(rng, distinct, 2003)
-    batches, steps, _ = plan_epoch(tokens, questions, batch, rng)
-    real, widths = batches != SPARE, np.array(width_ladder(20))[steps]
+    ladder = width_ladder(OracleNetwork.widths, 20)
+    batches, steps, _ = plan_epoch(tokens, questions, batch, ladder, rng)
+    real, widths = batches != SPARE, np.array(ladder)[steps]
     assert batches.shape[::2] == (-(-2003 // batch), places)
     assert set(batches[real]) == set(range(2003)) and real.sum() < 2003 + len(batches) * places
     assert (questions[batches] == questions[batches[..., :1]])[real].all()
@@ -37,7 +38,10 @@ def test_an_epoch_covers_every_example_and_cuts_no_word(distinct, batch, places)
 def test_sharing_a_questions_encoding_gives_the_plain_loss_and_gradient():
     rng, count = np.random.default_rng(1), 200
     objects = Objects(
-        rng.integers(9, size=count), rng.random((count, 8), "f4"), np.zeros((count, 6, 2), int)
+        rng.integers(9, size=count),
+        rng.random((count, 8), "f4"),
+        np.zeros((count, 6, 2), int),
+        np.zeros((count, 10)),
     )
     examples = Examples(*asked(rng, 30, count, words=5), objects, rng.integers(3, size=count))
     network = OracleNetwork(9, Oracle(batch=256, embedding=3, lstm=4, category=3, hidden=5))
@@ -49,7 +53,7 @@ def test_sharing_a_questions_encoding_gives_the_plain_loss_and_gradient():
         return optax.softmax_cross_entropy_with_integer_labels(logits, examples.answers).mean()
 
     loss, gradient = jax.jit(jax.value_and_grad(plain))(params)
-    epoch = plan_epoch(*examples[:2], 256, rng)
+    epoch = plan_epoch(*examples[:2], 256, (5,), rng)
     assert (epoch.batches == SPARE).any()
     state = TrainState.of(params)
     _, [record] = dispatch(oracle_step, (network, 1, 7), (examples, epoch), state, 0, 1)

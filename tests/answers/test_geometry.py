@@ -1,6 +1,6 @@
 import numpy as np
 
-from gw_jax.answers.geometry import ranks_within, spatial_features
+from gw_jax.answers.geometry import from_mean, ranks_within, spatial_features
 
 
 def test_spatial_features_of_the_top_left_quarter():
@@ -16,3 +16,7 @@ def test_ranks_match_counting():
         for g, v in zip(groups, values, strict=True)
     ]
     np.testing.assert_array_equal(ranks_within(groups, values), expected)
+
+
+def test_an_offset_is_from_the_mean_of_the_objects_group():
+    assert from_mean(np.array([2, 0, 2]), np.array([1.0, 5, 4])).tolist() == [-1.5, 0, 1.5]

@@ -11,7 +11,7 @@ from scipy.special import softmax
 from gw_jax.answers.calibration import likeliest_calibration
 from gw_jax.answers.fitting import Best, Examples, better_of
 from gw_jax.answers.geometry import Objects
-from gw_jax.answers.models import VOCABULARY, answer_network, members, predictor
+from gw_jax.answers.models import VOCABULARY, answer_network, members, predictor, reader
 from gw_jax.answers.predict import Predictor
 from gw_jax.answers.stages import oracles_answers
 from gw_jax.experiment.store import RunStore
@@ -48,9 +48,11 @@ def test_a_table_holds_what_the_network_says_of_each_pair(tiny_run, setting):
     )
     table = np.asarray(predictor(tiny_run.store, setting, bank).model(objects).probs)
     rows, columns = np.arange(40) * 3, np.arange(40) % len(bank)
-    tokens = np.pad(tiny_run.store.read(VOCABULARY).encode(bank), ((0, 0), (0, 3)))
+    tokens = np.pad(reader(tiny_run.store, setting).encode(bank), ((0, 0), (0, 3)))
     pairs = Predictor.of(network, [params], tokens).log_probs(columns, objects.take(rows))
     np.testing.assert_allclose(table[rows, :, columns], np.exp(pairs), atol=1e-5)
+    if setting == "people":  # its training leaves pieces out
+        network = network.clone(sizes=replace(network.sizes, dropout=0.0))
     item = jax.tree.map(jnp.asarray, objects.take(0))
     with jax.default_matmul_precision("highest"):  # as training is not
         padded = network.apply({"params": params}, jnp.asarray(tokens[0]), item, training=True)

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import gw_jax as gw
-from gw_jax.agents.tree import TreeExpert
 from gw_jax.answers.geometry import Objects
 from gw_jax.answers.models import answer_network, members, predictor
 from gw_jax.answers.stages import answer_stages
@@ -79,7 +78,7 @@ def trained(redo, monkeypatch):
         for entry in table_entries(redo.run) + ablation_entries(redo.run):
             setup = redo.run.setup(entry.recipe, entry.oracle)
             for stage in redo.run.agent(entry.questioner).stages(setup):
-                if entry.recipe == recipe and stage.key.kind != "tree":
+                if entry.recipe == recipe and stage.key.kind not in ("tree", "image-axes"):
                     redo.build(stage)
         return {stage.removeprefix(f"{recipe}-"): each for stage, each in redo.given.items()}
 
@@ -104,7 +103,7 @@ def test_the_papers_policies_start_and_play_as_it_says(trained, tiny_run, corpus
 def test_the_people_setting_never_meets_the_oracle(trained):
     given = trained("improved")
     _, teacher, tables, *_ = given["dagger-people"]
-    assert isinstance(teacher.inner, TreeExpert)
+    assert teacher.inner == gw.InformationGainExpert()
     for each in tables, given["policy-people"][1], given["sighted-people"][1]:
         assert_same(each.answerer, gw.SampledAnswers(each.model.probs))
 

@@ -11,6 +11,7 @@ import gw_jax as gw
 from gw_jax.data.corpus import load_corpus
 from gw_jax.experiment.manifest import FORMAT
 from gw_jax.report.page import write_report
+from gw_jax.settings.presets import read_config
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("run-*.zip")), ids=lambda path: path.stem)
@@ -39,7 +40,7 @@ def test_it_is_taken_up_with_its_stages_kept_and_said_to_be(run, monkeypatch, ca
     monkeypatch.setattr(
         "gw_jax.experiment.inputs.load_corpus", lambda *a: replace(load_corpus(*a), sha256=hashes)
     )
-    results = gw.reproduce(run.config, run.folder).results()
+    results = gw.reproduce(read_config(run.folder / "config.toml"), run.folder).results()
     assert results["rows"] == rows and "done in" not in capsys.readouterr().err
     assert set(results["kept"]) == set(run.manifest.stages)
     assert json.loads((run.folder / "manifest.json").read_text())["format"] == FORMAT
