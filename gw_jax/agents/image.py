@@ -53,7 +53,8 @@ class OnAxes:
     sees = Observation
 
     def init(self, view: Observation) -> Any:
-        return self.inner.init(Observation(coordinates(self.axes, view.features)))
+        axes = jax.lax.stop_gradient(self.axes)  # a trainer takes every leaf for a weight
+        return self.inner.init(Observation(coordinates(axes, view.features)))
 
     def logits(self, carry: Any) -> Float[Array, " questions"]:
         return self.inner.logits(carry)

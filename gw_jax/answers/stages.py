@@ -31,7 +31,7 @@ from gw_jax.answers.models import (
 )
 from gw_jax.answers.pieces import common_pieces
 from gw_jax.answers.predict import Calibration
-from gw_jax.answers.vectors import WordVectors, read_vectors
+from gw_jax.answers.vectors import WordVectors, vectors_for
 from gw_jax.answers.vocabulary import Vocabulary
 from gw_jax.core.tables import Tables
 from gw_jax.data.wording import question_counts
@@ -85,7 +85,7 @@ def _pieces(work: Work) -> tuple[str, ...]:
 
 
 def _vectors(work: Work) -> WordVectors:
-    return read_vectors(work.config.people.vectors)
+    return vectors_for(work.config.people.vectors, work.train.games)
 
 
 def _oracle(setting: str, work: Work) -> Arrays:

@@ -1,5 +1,6 @@
 """Pretrained word vectors: reading them, and one vector for a whole question."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from itertools import islice
@@ -11,8 +12,11 @@ import numpy as np
 from jaxtyping import Float
 from safetensors import SafetensorError, safe_open
 
+from gw_jax.data.packed import Games
 from gw_jax.data.records import naming
+from gw_jax.data.wording import words
 from gw_jax.errors import InputError
+from gw_jax.runtime.paths import local_path
 
 MOST_WORDS = 100_000  # of a text file, which lists the commonest first
 _MODEL_FILES = "vocab.txt", "model.safetensors"
@@ -25,9 +29,13 @@ class WordVectors(NamedTuple):
     entries: tuple[str, ...]  # words, or WordPiece's parts of words
     table: Float[np.ndarray, "entries size"]
 
+    def rows(self) -> dict[str, int]:
+        """Of an entry that is listed twice, the first."""
+        return {entry: row for row, entry in reversed(list(enumerate(self.entries)))}
+
     def pooled(self, questions: Sequence[Sequence[str]]) -> Float[np.ndarray, "questions size"]:
         """Weighted sums of their words' vectors. A word that cannot be spelt adds nothing."""
-        rows = {entry: row for row, entry in reversed(list(enumerate(self.entries)))}
+        rows = self.rows()
 
         @cache
         def vector(word: str) -> np.ndarray:
@@ -53,6 +61,24 @@ def word_parts(word: str, rows: dict[str, int]) -> list[int]:
         parts.append(rows[mark + word[:end]])
         word = word[end:]
     return parts
+
+
+def located(source: str) -> str:
+    """A name on the hub as it is, and a path made absolute, even if its file is gone."""
+    path = local_path(source)
+    is_path = path.exists() or path.suffix in (".txt", ".vec") or source.startswith(("~", "."))
+    return str(path.absolute()) if is_path else source
+
+
+def vectors_for(source: str, games: Games) -> WordVectors:
+    """Those vectors, if they know the games' words."""
+    vectors = read_vectors(source)
+    used = Counter(word for text in games.texts for word in words(text) if word.isalpha())
+    common, rows = used.most_common(100), vectors.rows()
+    unknown = [word for word, _ in common if not word_parts(word, rows)]
+    if 2 * len(unknown) > len(common):
+        raise InputError(f"{source}: has no vector for most common words, such as {unknown[0]!r}")
+    return vectors
 
 
 def read_vectors(source: str) -> WordVectors:
@@ -89,6 +115,8 @@ def _from_text(path: Path) -> tuple[list[str], np.ndarray]:
 def _model_file(source: str, name: str) -> Path:
     if Path(source).is_dir():
         return Path(source, name)
+    if Path(source).is_absolute():
+        raise ValueError("no such file or folder")
     try:
         return Path(huggingface_hub.hf_hub_download(source, name))
     except Exception as error:  # the hub lets through those of whichever HTTP library it uses

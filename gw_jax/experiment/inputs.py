@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from gw_jax.agents.agent import Agent
 from gw_jax.answers.bank_stage import frequent_questions
+from gw_jax.answers.vectors import located
 from gw_jax.data.corpus import features_file, load_corpus
 from gw_jax.data.features import feature_kind
 from gw_jax.data.packed import Corpus, Scenes
@@ -41,8 +42,8 @@ def read_inputs(config: Config, own: Sequence[Agent]) -> Inputs:
     # The saved settings must work from any folder.
     absolute = {name: str(local_path(p).absolute()) for name, p in paths.items() if p is not None}
     config = with_own_bank(replace(config, **absolute))  # type: ignore[arg-type]
-    if (vectors := config.people.vectors) and local_path(vectors).exists():
-        config = changed(config, {"people": {"vectors": local_path(vectors).absolute()}})
+    if vectors := config.people.vectors:
+        config = changed(config, {"people": {"vectors": located(vectors)}})
     if config.data is not None:
         return _read(config, own, Path(config.data), f"the corpus in {Path(config.data).name!r}")
     with temporary_world() as folder:

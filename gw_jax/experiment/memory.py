@@ -16,12 +16,18 @@ from gw_jax.settings.config import Config
 from gw_jax.training.memory import Needs, activation_bytes, weight_bytes
 
 _LSTM_STEPS = 14  # words in a longish question
+_PIECES = 10_000  # words, pairs and spellings
 _LIBRARY_BYTES = 1_500_000_000  # Python, the compiler and what it has compiled
 _CORPUS_COPIES = 3  # with the examples and the subsets that are made of it
 
 
 def _oracle_needs(config: Config, name: str) -> Needs:
     sizes = getattr(config, name)
+    if name == "people" and sizes.encoder == "pieces":
+        return {
+            "--people.embedding": weight_bytes(_PIECES * sizes.embedding),
+            "--people.hidden": weight_bytes(5 * sizes.hidden**2),
+        }
     weights = 4 * sizes.lstm * (sizes.lstm + sizes.embedding) + 2 * sizes.hidden * sizes.lstm
     widest = "lstm" if sizes.lstm >= sizes.hidden else "hidden"
     return {

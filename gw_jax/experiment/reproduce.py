@@ -10,7 +10,7 @@ import tomli_w
 
 from gw_jax.agents.agent import Agent
 from gw_jax.answers.models import VOCABULARY, bank_key
-from gw_jax.answers.vectors import read_vectors
+from gw_jax.answers.vectors import vectors_for
 from gw_jax.data.packed import Corpus
 from gw_jax.data.store import save_split
 from gw_jax.errors import InputError, Interrupted
@@ -54,11 +54,10 @@ def reproduce(
             "The quick preset is a trial with tiny networks: use --preset cpu or paper for results."
         )
     inputs = read_inputs(config, own)
-    if (vectors := inputs.manifest.config.people.vectors) and not (
-        folder / "manifest.json"
-    ).exists():
-        read_vectors(vectors)  # so that a slip is refused before the folder is tied to it
     donor, corpus = oracle_donor(inputs.manifest, folder), inputs.corpus
+    if config.people.vectors and not (folder / "manifest.json").exists():
+        # A slip is refused before the folder is tied to it.
+        vectors_for(inputs.manifest.config.people.vectors, corpus.train.games)
     with _resumed_without(redo), claim(folder, inputs.manifest, (changed, redo)) as manifest:
         run = Run(store := RunStore(folder, manifest), own)
         run.detections_tag = inputs.detections_tag

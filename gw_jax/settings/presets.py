@@ -108,6 +108,8 @@ def checked(config: Config) -> Config:
         raise InputError("--sighted.dagger.teacher must be ige")
     for name in config.recipes:
         recipe = getattr(config, name)
+        if (recipe.dagger.teacher, recipe.dagger.lesson) == ("tree", "scores"):
+            raise InputError(f"the tree has no scores to imitate: add --{name}.dagger.lesson moves")
         if recipe.bank.size < max(config.rounds, recipe.dagger.rounds) and not recipe.repeats:
             raise InputError(f"--{name}.bank.size must cover a game's rounds without repeats")
     return config

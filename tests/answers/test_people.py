@@ -10,10 +10,11 @@ from safetensors.numpy import save_file
 from scipy.special import expit
 
 import gw_jax as gw
+from gw_jax.answers.geometry import Objects
 from gw_jax.answers.models import VOCABULARY, predictor
 from gw_jax.answers.people import answer_probs
 from gw_jax.answers.pieces import PLACES, Pieces, common_pieces
-from gw_jax.answers.vectors import read_vectors, word_parts
+from gw_jax.answers.vectors import located, read_vectors, vectors_for, word_parts
 from gw_jax.experiment.recorded import evaluate_dialogues
 from gw_jax.settings.presets import changed
 
@@ -99,6 +100,38 @@ def test_a_name_that_the_hub_lacks_is_refused_before_a_folder_is_made(
     assert not (tmp_path / "run").exists()
 
 
+def test_vectors_for_other_words_are_refused(tiny_run, tmp_path):
+    (tmp_path / "a.vec").write_text("/c/en/is 1 2\n/c/en/it 2 1\n")
+    with pytest.raises(gw.InputError, match="no vector for most common words"):
+        vectors_for(str(tmp_path / "a.vec"), tiny_run.split().games)
+
+
+def test_a_file_that_is_gone_is_still_told_from_a_name_on_the_hub(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert (located("a/b"), located("a/b.txt")) == ("a/b", str(tmp_path / "a/b.txt"))
+
+
+def test_the_useful_questions_have_no_paraphrase_among_them(tiny_run):
+    useful, objects = (
+        tiny_run.bank("improved")[:6],
+        Objects.of(tiny_run.split("train").games.scenes),
+    )
+    yes = predictor(tiny_run.store, "people", useful, "improved").model(objects).probs[:, 0]
+    assert abs(np.triu(np.corrcoef(yes.T), 1)).max() <= tiny_run.config.improved.bank.max_likeness
+
+
+@pytest.mark.slow
+def test_the_lstms_still_train_and_imitate_the_tree(tiny_run, tmp_path):
+    dagger = {"teacher": "tree", "lesson": "moves", "scenes": 32}
+    plan = {"settings": ["people"], "questioners": ["dagger"], "network": "lstm", "dagger": dagger}
+    changes = {"recipe": "improved", "improved": plan, "people": {"encoder": "lstm", "lstm": 16}}
+    config = changed(tiny_run.config, changes | {"oracles_from": tiny_run.folder})
+    run = gw.reproduce(config, tmp_path / "run")
+    assert "recurrent" in run.store.arrays("improved-dagger-people")
+    assert "encoder" in run.store.arrays("oracle-people")
+    assert run.results()["oracle_accuracy"]["people"] > 0.5
+
+
 def test_questions_are_doubted_as_far_as_they_lack_support(tiny_run):
     split, floor = tiny_run.split(), tiny_run.store.arrays("improved-calibration-people")["floor"]
     doubting = tiny_run.tables("improved", split, "people").model.probs
@@ -111,7 +144,7 @@ def test_questions_are_doubted_as_far_as_they_lack_support(tiny_run):
 
 
 @pytest.mark.slow
-def test_a_run_keeps_its_vectors_and_knows_a_word_only_by_them(tiny_run, tmp_path):
+def test_a_run_keeps_its_vectors_and_tells_unseen_words_apart_by_them(tiny_run, tmp_path):
     known = tiny_run.store.read(VOCABULARY).known
     rows = np.random.default_rng(0).normal(size=(len(known), 8))
     entries = [*zip(known, rows, strict=True), ("qqq", rows[known.index("left")])]
