@@ -55,8 +55,8 @@ CHANGES: dict[str, dict[str, Any]] = {
         },
         "improved": {
             "width": 512,
-            "dagger": {"batch": 4096, "learning_rate": 4e-3},
-            "reinforce": {"batch": 2048},
+            "dagger": {"batch": 4096, "learning_rate": 4e-3, "unroll": True},
+            "reinforce": {"batch": 2048, "unroll": True},
         },
         "sighted": {"reinforce": {"batch": 1024}},
         "tree": {"targets": 16},

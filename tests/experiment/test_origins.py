@@ -38,8 +38,8 @@ def test_the_first_stages_that_an_edit_reaches_are_named(
 def test_redoing_a_stage_redoes_only_what_needs_it(tiny_run, tiny_config, run_copy, capsys):
     with pytest.raises(gw.InputError, match="--redo tree: no stage"):
         gw.reproduce(tiny_config, run_copy, redo="tree")
-    run = gw.reproduce(tiny_config, run_copy, redo="improved-tree-indA")
-    kinds = "tree", "dagger", "policy"
+    run = gw.reproduce(tiny_config, run_copy, redo="improved-dagger-indA")
+    kinds = "dagger", "policy"
     assert re.findall(r"(\S+): done in", capsys.readouterr().err) == [
         f"improved-{scores}{kind}-indA" for scores in ("", "scores-test-") for kind in kinds
     ]
