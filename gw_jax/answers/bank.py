@@ -12,7 +12,7 @@ from gw_jax.core.combinators import NoRepeats
 from gw_jax.core.experts import InformationGainExpert
 from gw_jax.core.tables import Tables
 from gw_jax.data.packed import Games
-from gw_jax.data.wording import as_question, distinct_questions, words
+from gw_jax.data.wording import distinct_questions, question_key
 from gw_jax.errors import InputError
 from gw_jax.runtime.devices import everywhere, program
 from gw_jax.runtime.parallel import map_chunks
@@ -90,8 +90,8 @@ def kinds_asked_about(games: Games, questions: Sequence[str]) -> Int[np.ndarray,
     categories = games.scenes.categories[games.target_rows[games.owners]]
     asked = np.unique(rows[games.questions].astype(np.int64) << 16 | categories) >> 16
     counts = np.bincount(asked, minlength=len(texts))
-    kinds = {words(as_question(text)): count for text, count in zip(texts, counts, strict=True)}
-    return np.array([kinds[words(as_question(text))] for text in questions])
+    kinds = {question_key(text): count for text, count in zip(texts, counts, strict=True)}
+    return np.array([kinds[question_key(text)] for text in questions])
 
 
 def likeness(

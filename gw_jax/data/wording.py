@@ -29,6 +29,11 @@ def words(question: str) -> tuple[str, ...]:
     return tuple(_WORD.findall(question.lower().replace("\u2019", "'")))
 
 
+def question_key(text: str) -> tuple[str, ...]:
+    """What all spellings of one question share."""
+    return words(as_question(text))
+
+
 def question_counts(games: Games) -> list[tuple[str, int]]:
     """Distinct questions, commonest first. Spellings with the same words count as one."""
     asked: Counter[str] = Counter()
@@ -44,6 +49,6 @@ def question_counts(games: Games) -> list[tuple[str, int]]:
 def distinct_questions(games: Games) -> tuple[list[str], Int[np.ndarray, " texts"]]:
     """One spelling of each question, and the place among them of each of the games' texts."""
     places: dict[tuple[str, ...], int] = {}
-    rows = [places.setdefault(words(as_question(text)), len(places)) for text in games.texts]
+    rows = [places.setdefault(question_key(text), len(places)) for text in games.texts]
     first = np.unique(rows, return_index=True)[1].tolist()
     return [games.texts[index] for index in first], np.array(rows, np.int32)

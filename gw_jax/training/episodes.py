@@ -34,6 +34,12 @@ def shapes_for(tables: Tables, rounds: int, targets: int, chunk: int | None) -> 
     return tuple(Shape(rounds, size, max(1, objects // size)) for size in sizes)
 
 
+def scene_keys(seed: Array, step: Int[Array, ""], batch: int) -> Array:
+    """A key for each fresh scene of an update."""
+    key = jax.random.fold_in(jax.random.key(seed), step)
+    return jax.vmap(partial(jax.random.fold_in, key))(jnp.arange(batch))
+
+
 def sum_over_shapes(
     function: Callable[[Shape, Among], Any],
     shapes: Shapes,

@@ -22,6 +22,7 @@ from gw_jax.training.episodes import (
     batch_gradient,
     log_prob,
     over_targets,
+    scene_keys,
     shapes_for,
 )
 from gw_jax.training.loop import (
@@ -92,8 +93,7 @@ def reinforce_step(
 ) -> tuple[TrainState, Metrics]:
     """Play a batch of games and improve the policy."""
     (settings, shapes, optimiser), (tables, seed, rounds, steps) = static, data
-    key = jax.random.fold_in(jax.random.key(seed), state.step)
-    keys = jax.vmap(partial(jax.random.fold_in, key))(jnp.arange(settings.batch))
+    keys = scene_keys(seed, state.step, settings.batch)
 
     def loss(
         shape: Shape, policy: Questioner, tables: Tables, rounds: Array, key: Array

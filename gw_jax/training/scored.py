@@ -20,7 +20,14 @@ from gw_jax.core.views import Game
 from gw_jax.runtime.devices import replicate
 from gw_jax.runtime.parallel import Metrics
 from gw_jax.settings.config import Dagger
-from gw_jax.training.episodes import Shape, Shapes, batch_gradient, over_targets, shapes_for
+from gw_jax.training.episodes import (
+    Shape,
+    Shapes,
+    batch_gradient,
+    over_targets,
+    scene_keys,
+    shapes_for,
+)
 from gw_jax.training.loop import Optax, Training, TrainState, clipped_adamw, descend, dispatch
 
 _COOLING = 0.1  # the share of the temperature that is left at the end
@@ -69,8 +76,7 @@ def scored_step(
     """One update, on fresh games."""
     (settings, shapes, optimiser), (tables, expert, seed) = static, data
     done = state.step / (settings.iterations * settings.steps)
-    key = jax.random.fold_in(jax.random.key(seed), state.step)
-    keys = jax.vmap(partial(jax.random.fold_in, key))(jnp.arange(settings.batch))
+    keys = scene_keys(seed, state.step, settings.batch)
     loss, temperature = partial(scene_regret, settings), settings.temperature * _COOLING**done
     common = tables, expert, temperature
     gradient = batch_gradient(loss, state.params, shapes, settings.targets, common, (keys,))
