@@ -10,37 +10,47 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any, Literal, get_args
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import torch
 import torch_peers
+import torch_words
 import tyro
+from torch.nn.functional import normalize
 from torch_peers import Mode
 from tyro.conf import arg
 
 import gw_jax as gw
+from gw_jax.agents.words.agents import STRUB, word_oracle
+from gw_jax.agents.words.games import WordOracle, WordScenes
+from gw_jax.agents.words.playing import guesser_posteriors
+from gw_jax.agents.words.rewarded import Team, rewarded_training
+from gw_jax.agents.words.speech import Transcript, recite
 from gw_jax.answers.fitting import Examples, initial_oracle, oracle_training
 from gw_jax.answers.networks import OracleNetwork
 from gw_jax.answers.vocabulary import Vocabulary
 from gw_jax.bench import measure, reference
-from gw_jax.bench.tasks import TASKS, table_inputs, untrained_policy, world_examples
+from gw_jax.bench.tasks import TASKS, Job, steady, table_inputs, untrained_policy, world_examples
 from gw_jax.bench.workload import PLAY_ROUNDS, Workload
 from gw_jax.cli.machine import Machine
 from gw_jax.core.choice import scripted
 from gw_jax.core.sizes import padded_sizes, scenes_at_once
 from gw_jax.data.corpus import load_corpus
+from gw_jax.data.subset import take_games
 from gw_jax.data.wording import question_counts
 from gw_jax.runtime.parallel import map_items
 from gw_jax.runtime.progress import say
 from gw_jax.runtime.tuning import ACCELERATOR
-from gw_jax.settings.config import Oracle
+from gw_jax.settings.answers import Oracle
 from gw_jax.training.loop import fit
 
-Task = Literal["expert", "tpe", "reinforce", "dagger", "table", "pymdp", "oracle"]
+Task = Literal["expert", "tpe", "reinforce", "dagger", "table", "pymdp", "oracle", "words"]
 TRAINING = ("reinforce", "dagger")
 ON_GPU = torch.cuda.is_available()
 TOLERANCE = 5e-3 if ON_GPU else 1e-4
@@ -50,7 +60,7 @@ FINALISTS, TURNS = 3, 7
 
 @dataclass(frozen=True)
 class Options:
-    only: tuple[Task, ...] = ("expert", "tpe", "reinforce", "dagger", "table", "pymdp", "oracle")
+    only: tuple[Task, ...] = get_args(Task)
     sweep: bool = False
     """Visit every point of `gw-jax bench --sweep`."""
     compile: bool = True
@@ -58,6 +68,8 @@ class Options:
     data: Path | None = None
     """The corpus that the oracles train on. Default: the generated world."""
     epochs: int = 3
+    words: Path | None = None
+    """A run of the words recipe, whose `strub` and scenes are used. Default: a quick one."""
     games: int | None = None
     """This and the next three are those of `gw-jax bench`."""
     scenes: int | None = None
@@ -147,11 +159,19 @@ def race(amount: int, ours: Callable, *theirs: Callable) -> dict[str, float]:
 
 def against_torch(task: str, work: Workload, compiled: bool) -> dict[str, Any]:
     job = TASKS[task].build(work)
-    ours, tried, finalists = job.run(), {}, {}
+    gap = partial(disagreement, task, work, job.run())
+    return against_best(task, job, partial(forms, task, work), gap, compiled)
+
+
+def against_best(
+    task: str, job: Job, forms: Callable, distance: Callable[[Any], float], compiled: bool
+) -> dict[str, Any]:
+    """`distance` says how far a result of PyTorch's is from ours."""
+    tried, finalists = {}, {}
 
     def rate(form: str, build: Callable, chunk: int) -> float:
         name, run = f"{form}, {chunk} at once", build(chunk)
-        gap = disagreement(task, work, ours, run())
+        gap = distance(run())
         assert gap < TOLERANCE, f"{task}: PyTorch ({name}) is {gap} away"
         tried[name] = job.amount / warm_seconds(run)
         if tried[name] > CONTENDER * max(tried.values()):
@@ -165,11 +185,56 @@ def against_torch(task: str, work: Workload, compiled: bool) -> dict[str, Any]:
 
     for name, mode in modes(compiled).items():
         torch.compiler.reset()
-        for form, build, first, largest in forms(task, work, mode):
+        for form, build, first, largest in forms(mode):
             climb(partial(rate, f"{name}, {form}", build), first, largest)
     for run in finalists.values():
         run()  # a later mode may have dropped its compiled code
     return race(job.amount, job.run, *finalists.values()) | {"tried": tried}
+
+
+def words_disagreement(run: gw.Run, team: Team, oracle: WordOracle) -> float:
+    """The two draw other words, so compare the three networks on games that gw_jax played."""
+    few, rounds = take_games(run.split(), range(32)), run.config.words.strub.reinforce.rounds
+    said = Transcript(*run.agent("strub").play(run.setup("words"), run.store, few, rounds)[:2])
+    scenes, tensor = WordScenes.of(few), torch_peers.tensor
+    notes = jax.vmap(recite, (None, 0, 0))(team.writer, gw.Observation(scenes.features), said)
+    beliefs = guesser_posteriors(team.guesser, scenes, few.games.scene, said)[:, -1]
+
+    peer = torch_words.Games(team, scenes, oracle)
+    tokens, heard, written = torch_words.joined(*map(tensor, said), peer.writer.words)
+    log_probs = peer.writer.recite(peer.writer.image(normalize(peer.features)), tokens, written)[1]
+    pairs = (
+        (np.asarray(notes.log_probs)[np.asarray(notes.chosen)], log_probs.detach()),
+        (beliefs, peer.scores(tensor(few.games.scene), tokens, heard).softmax(1)),
+        (
+            said.answers[:, 0],
+            peer.answer(tensor(said.questions[:, 0]), tensor(few.games.target_rows)),
+        ),
+    )
+    return max(float(np.abs(ours - theirs.cpu().numpy()).max()) for ours, theirs in pairs)
+
+
+def words(run: gw.Run, options: Options) -> dict[str, Any]:
+    """Strub's REINFORCE from trained weights, since its questions' lengths decide the work."""
+    settings, team = run.config.words.strub.reinforce, STRUB.team(run.store, rewarded=True)
+    settings = replace(
+        settings, batch=options.games or settings.batch, steps=10, learning_rate=1e-9
+    )
+    rest = WordScenes.of(run.split()), word_oracle(run.store), settings, run.config.words.length
+    training = rewarded_training(team, *rest)
+    team, job = jax.device_get(training.state.params), steady(training, settings.batch)
+    job.run()
+
+    def forms(mode: Mode) -> Iterator[tuple[str, Callable, int, int]]:
+        for shrinks, recites in product((False, True)[: 2 - mode.graphed], repeat=2):
+            name = (
+                f"{'shrinking' if shrinks else 'masked'}, {'two passes' if recites else 'one pass'}"
+            )
+            build = partial(torch_words.training, (team, *rest), mode, shrinks, recites)
+            yield name, build, settings.batch, settings.batch
+
+    gap = words_disagreement(run, team, rest[1])
+    return against_best("words", job, forms, lambda _: gap, options.compile)
 
 
 def pymdp_game(size: int, tables: gw.Tables, hidden: tuple) -> jax.Array:
@@ -276,6 +341,11 @@ def compare(options: Options) -> None:
     for task in options.only:
         if task == "oracle":
             print(json.dumps({"task": task} | oracles(options)), flush=True)
+        elif task == "words":
+            with TemporaryDirectory() as folder:
+                quick = gw.preset("quick", recipe="words", words={"questioners": ["strub"]})
+                run = gw.load_run(options.words) if options.words else gw.reproduce(quick, folder)
+                print(json.dumps({"task": task} | words(run, options)), flush=True)
         elif task == "pymdp":
             for row in against_pymdp(Workload(24_000)):
                 print(json.dumps({"task": task} | row), flush=True)

@@ -23,6 +23,14 @@ from gw_jax.agents.policy import Policy
 from gw_jax.agents.random import RandomQuestioner
 from gw_jax.agents.sighted import SightedNetwork
 from gw_jax.agents.tree import TreeExpert
+from gw_jax.agents.words.agents import STRUB, TPG, Family
+from gw_jax.agents.words.games import WordOracle, WordScenes
+from gw_jax.agents.words.guessers import Guesser
+from gw_jax.agents.words.playing import Player, play_words
+from gw_jax.agents.words.recorded import Recorded
+from gw_jax.agents.words.rewarded import Team, initial_critic, rewarded_training
+from gw_jax.agents.words.speech import Transcript, Writer
+from gw_jax.agents.words.supervised import initial_words, supervised_training
 from gw_jax.answers import bank as questions
 from gw_jax.answers import calibration
 from gw_jax.answers import fitting as oracle
@@ -38,11 +46,12 @@ from gw_jax.core.experts import mixture_of_experts
 from gw_jax.core.views import AnswerModel
 from gw_jax.runtime import devices
 from gw_jax.runtime.tuning import ACCELERATOR, tuned
-from gw_jax.training import dagger, loop, reinforce
+from gw_jax.training import dagger, epochs, loop, reinforce
 
 # The official split's images and test games. The rest differs between releases, and is rounded up.
 TRAIN_SCENES, TEST_GAMES = 46_794, 23_785
 TRAIN_ANSWERS, VALID_ANSWERS, VOCABULARY, LONGEST_QUESTION = 600_000, 130_000, 6000, 50
+TRAIN_GAMES = 120_000
 PIECES = VOCABULARY + 3072
 
 
@@ -303,10 +312,60 @@ def play_jobs(config: gw.Config) -> Jobs:
 
     yield "expert", job(Workload(TASKS["expert"].games), "paper", "ige")
     work = Workload(TEST_GAMES)
-    for recipe in config.recipes:
+    for recipe in config.banked:
         for name in getattr(config, recipe).questioners:
             if name != "dagger":  # it has the policy's program
                 yield f"{recipe}-{name}", job(work, recipe, name)
+
+
+def word_jobs(config: gw.Config) -> Jobs:
+    """Training the word-level baselines, and scoring them."""
+    words, seed = config.words, np.uint32(0)
+    known = min(words.vocabulary, VOCABULARY)
+
+    def recorded(count: int, rounds: int) -> tuple[WordScenes, Recorded]:
+        counts, places = np.resize(TEST_COUNTS, TRAIN_SCENES), np.arange(count) % TRAIN_SCENES
+        features, first = zeros(TRAIN_SCENES, 1000), np.cumsum(counts) - counts
+        said = zeros(count, rounds, words.length, dtype="i4"), zeros(count, rounds, dtype="i4")
+        scenes = WordScenes(first, counts, features, objects(int(counts.sum())))
+        return scenes, Recorded(places, 0 * places, Transcript(*said))
+
+    def network(family: Family, role: str, dtype: str) -> Any:
+        return getattr(family, role)(known, getattr(family.settings(config), role), dtype)
+
+    def supervised(family: Family, role: str) -> None:
+        games = (recorded(count, words.history) for count in (TRAIN_GAMES, TEST_GAMES))
+        learner = network(family, role, config.dtype)
+        training = supervised_training(learner, *games, chunk=config.chunk)
+        update(training, training.steps - 1)  # the last is validated
+
+    def players(family: Family, dtype: str) -> tuple[Team, WordScenes, WordOracle]:
+        scenes, answering = recorded(1, 1)[0], OracleNetwork(VOCABULARY, config.oracle)
+        writer, guesser = (
+            kind(each := network(family, role, dtype), initial_words(each, scenes, seed))
+            for kind, role in ((Writer, "generator"), (Guesser, "guesser"))
+        )
+        params = oracle.initial_oracle(answering, examples(1), seed)
+        numbers = zeros(known, dtype="i4"), np.int32(0)
+        answerer = WordOracle(answering, config.answers == "sampled", params, *numbers)
+        return Team(writer, guesser), scenes, answerer
+
+    def rewarded(family: Family) -> tuple:
+        inputs = *players(family, config.dtype), family.settings(config).reinforce, words.length
+        return (rewarded_training(*inputs, chunk=config.chunk),)
+
+    def play(team: Team, scenes: WordScenes, answerer: WordOracle) -> None:
+        hidden = recorded(TEST_GAMES, config.rounds)[1][:2]
+        play_words(Player(*team[:2], (), words, 0), scenes, hidden, answerer, config.rounds)
+
+    for family in STRUB, TPG:
+        name, settings = family.name, family.settings(config)
+        for role in "generator", "guesser":
+            batch = getattr(settings, role).batch
+            yield f"{name}-{role}", Job(batch, "games", partial(supervised, family, role))
+        batch = settings.reinforce.batch
+        yield f"{name}-reinforce", Job(batch, "games", update, partial(rewarded, family))
+        yield f"words-{name}", Job(TEST_GAMES, "games", play, partial(players, family, "float32"))
 
 
 def setup_jobs(config: gw.Config) -> Jobs:
@@ -316,17 +375,18 @@ def setup_jobs(config: gw.Config) -> Jobs:
         train, seed = tables(TRAIN_SCENES, config.paper.bank.size), np.uint32(0)
         network = OracleNetwork(VOCABULARY, config.oracle)
         best = oracle.oracle_training(network, *[examples(TRAIN_ANSWERS)] * 2).state.extra
-        oracle.better_of(best, best)
+        epochs.better_of(best, best)
         calibration.initial_student(
             StudentNetwork(train.questions, config.student.hidden), objects(1), seed
         )
         who = players(config, "paper", train, config.dtype)
         dagger.imitation(who["policy"], who["ige"], train, config.paper.dagger)
         as_learned(config, "improved", train)
+        initial_critic(config.words.strub.generator.width, seed)
 
     yield "setup", Job(1, "run", run)
 
 
 def jobs(config: gw.Config) -> dict[str, Job]:
-    kinds = setup_jobs, answer_jobs, bank_jobs, policy_jobs, play_jobs
+    kinds = setup_jobs, answer_jobs, bank_jobs, policy_jobs, play_jobs, word_jobs
     return {name: job for kind in kinds for name, job in kind(config)}

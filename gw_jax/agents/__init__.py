@@ -6,6 +6,12 @@ from gw_jax.agents.experts import AqmAgent, IgeAgent, TpeAgent
 from gw_jax.agents.random import RandomAgent
 from gw_jax.agents.sighted import SightedAgent
 from gw_jax.agents.tree import TreeAgent
+from gw_jax.agents.words.agents import (
+    StrubAgent,
+    SupervisedStrubAgent,
+    SupervisedTpgAgent,
+    TpgAgent,
+)
 
 
 def _by_name(*kinds: type[Agent]) -> dict[str, Agent]:
@@ -20,4 +26,5 @@ BUILT_IN = (
         IgeAgent, PolicyAgent, SightedAgent, TreeAgent, DaggerAgent, AqmAgent, TpeAgent, RandomAgent
     )
     | ABLATIONS
+    | _by_name(StrubAgent, TpgAgent, SupervisedStrubAgent, SupervisedTpgAgent)
 )

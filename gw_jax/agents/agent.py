@@ -33,6 +33,11 @@ class Setup:
         return self.config.plan(self.recipe)
 
     @property
+    def banked(self) -> bool:
+        """Whether it has a bank, and so a `plan`."""
+        return self.recipe in self.config.banked
+
+    @property
     def questions(self) -> int:
         return self.plan.bank.size
 

@@ -27,7 +27,8 @@ from gw_jax.data.wording import as_question, question_counts
 from gw_jax.errors import InputError
 from gw_jax.runtime.devices import replicate
 from gw_jax.runtime.hosts import table_room
-from gw_jax.settings.config import Bank, Config
+from gw_jax.settings.answers import Bank
+from gw_jax.settings.config import Config
 from gw_jax.stages.keys import StageKey
 from gw_jax.stages.stage import Stage, Work
 

@@ -21,7 +21,7 @@ from gw_jax.core.views import Answerer
 from gw_jax.runtime.devices import program, replicate
 from gw_jax.runtime.parallel import Metrics, map_items, mean_gradient
 from gw_jax.runtime.rows import Computed, take
-from gw_jax.settings.config import Student
+from gw_jax.settings.answers import Student
 from gw_jax.training.loop import (
     Monitor,
     Training,

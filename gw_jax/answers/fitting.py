@@ -1,7 +1,7 @@
 """Fitting an answer network to recorded answers."""
 
 import math
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -21,6 +21,7 @@ from gw_jax.data.wording import distinct_questions
 from gw_jax.runtime.devices import program, replicate
 from gw_jax.runtime.parallel import Metrics, mean_gradient
 from gw_jax.runtime.rows import take
+from gw_jax.training.epochs import by_epochs
 from gw_jax.training.loop import (
     Monitor,
     Record,
@@ -28,7 +29,6 @@ from gw_jax.training.loop import (
     TrainState,
     clipped_adamw,
     descend,
-    dispatch,
     fit,
     games_at_once,
 )
@@ -121,18 +121,6 @@ def initial_oracle(network: AnswerNetwork, examples: Examples, seed: Array) -> A
     return network.init(jax.random.key(seed), *first)["params"]
 
 
-class Best(NamedTuple):
-    """The lowest validation loss after an epoch, and the weights that had it."""
-
-    loss: Any
-    params: Any
-
-
-@program()
-def better_of(new: Best, old: Best) -> Best:
-    return optax.tree.where(new.loss < old.loss, new, old)
-
-
 def oracle_training(
     network: AnswerNetwork,
     train: Examples,
@@ -146,25 +134,17 @@ def oracle_training(
     per_epoch = math.ceil(len(train.answers) / settings.batch)
     steps, (tokens, questions) = math.ceil(settings.epochs * per_epoch), jax.device_get(train[:2])
 
-    @lru_cache(maxsize=1)
-    def plan(epoch: int) -> Epoch:
+    def data_for(epoch: int) -> tuple[Examples, Epoch]:
         rng = np.random.default_rng([seed, epoch])
         ladder = width_ladder(network.widths, tokens.shape[1])
-        return replicate(plan_epoch(tokens, questions, settings.batch, ladder, rng))
+        return train, replicate(plan_epoch(tokens, questions, settings.batch, ladder, rng))
 
-    def update(state: TrainState, start: int, stop: int) -> tuple[TrainState, list[Record]]:
-        static, data = (network, steps, games_at_once(chunk)), (train, plan(start // per_epoch))
-        state, records = dispatch(oracle_step, static, data, state, start, stop)
-        if stop % per_epoch == 0 or stop == steps:
-            score = valid.score(network, [state.params])
-            records[-1] |= {f"valid_{name}": value for name, value in score.items()}
-            best = better_of(Best(np.float32(score["loss"]), state.params), state.extra)
-            state = state._replace(extra=best)
-        return state, records
+    def validate(params: Any) -> Record:
+        return valid.score(network, [params])
 
     params = initial_oracle(network, train, np.uint32(seed))
-    state = TrainState.of(params, extra=Best(np.float32(np.inf), params))
-    return Training(update, state, steps, period=per_epoch)
+    static = network, steps, games_at_once(chunk)
+    return by_epochs(oracle_step, static, data_for, validate, params, steps, per_epoch)
 
 
 def train_oracle(

@@ -63,7 +63,7 @@ def member_keys(config: Config, setting: str, recipe: str | None = None) -> list
 
 def people_recipe(config: Config) -> str | None:
     """The recipe whose model of people is the run's, if there is one."""
-    recipes = config.recipes[::-1]
+    recipes = config.banked[::-1]
     return next((name for name in recipes if "people" in config.plan(name).settings), None)
 
 

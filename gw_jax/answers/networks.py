@@ -13,7 +13,7 @@ from jaxtyping import Array, Float, Int
 from gw_jax.answers.geometry import Objects
 from gw_jax.answers.vocabulary import PADDING
 from gw_jax.data.packed import ANSWERS
-from gw_jax.settings import config
+from gw_jax.settings.answers import Oracle
 from gw_jax.training.layers import Embed, lstm_update
 
 ANSWER_COUNT = len(ANSWERS)
@@ -52,7 +52,7 @@ class AnswerNetwork(nn.Module):
     """What the oracle and the model of people have in common."""
 
     words: int
-    sizes: config.Oracle
+    sizes: Oracle
     dtype: str = "float32"
     widths: ClassVar[tuple[int, ...]] = 6, 9, 14  # tokens that a batch may be padded to
 

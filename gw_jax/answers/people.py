@@ -18,7 +18,7 @@ from gw_jax.answers.networks import (
 from gw_jax.answers.pieces import PLACES
 from gw_jax.answers.vocabulary import PADDING
 from gw_jax.core.entropy import TINY
-from gw_jax.settings import config
+from gw_jax.settings.answers import People
 from gw_jax.training.layers import Embed
 
 
@@ -41,7 +41,7 @@ class PeopleNetwork(AnswerNetwork):
     about kinds of object that it was never asked of.
     """
 
-    sizes: config.People
+    sizes: People
     widths: ClassVar[tuple[int, ...]] = 24, 40
 
     def setup(self) -> None:
@@ -81,7 +81,7 @@ class PeopleNetwork(AnswerNetwork):
 class LstmPeopleNetwork(AnswerNetwork):
     """An LSTM turns each question into a linear classifier of the object in its scene."""
 
-    sizes: config.People
+    sizes: People
 
     def setup(self) -> None:
         sizes, dtype = self.sizes, self.dtype

@@ -50,7 +50,7 @@ def answer_stages(config: Config) -> Iterator[Stage]:
     for key in oracle_keys(config):
         needs = *reader_keys(config, str(key.setting)), *[TRUE_ORACLE] * (key.setting == "depA")
         yield Stage(key, needs, partial(_oracle, str(key.setting)))
-    for recipe in config.recipes:
+    for recipe in config.banked:
         yield bank_stage(config, recipe)
         for setting in dict.fromkeys(("trueA", *config.plan(recipe).settings)):
             if has_student(config, recipe, setting):
@@ -67,8 +67,8 @@ def answer_stages(config: Config) -> Iterator[Stage]:
 
 def oracle_keys(config: Config) -> list[StageKey[Arrays]]:
     """Each answer network that the run's recipes use, in play or to choose a bank."""
-    keys, chooses = [TRUE_ORACLE], not config.questions
-    for recipe in config.recipes:
+    keys, chooses = [TRUE_ORACLE], bool(config.banked) and not config.questions
+    for recipe in config.banked:
         plan = config.plan(recipe)
         for setting in *plan.settings, *["people"] * (chooses and plan.bank.order == "gain"):
             if not has_student(config, recipe, setting):

@@ -20,12 +20,15 @@ class Vocabulary:
     ending: str = "?"  # of the questions that the networks learned from
 
     @classmethod
-    def of(cls, counted: Iterable[tuple[str, int]], min_count: int) -> "Vocabulary":
+    def of(
+        cls, counted: Iterable[tuple[str, int]], min_count: int, most: int | None = None
+    ) -> "Vocabulary":
         counts: Counter[str] = Counter()
         for question, count in counted:
             for word in words(question):
                 counts[word] += count
-        return cls(tuple(sorted(word for word, count in counts.items() if count >= min_count)))
+        common = counts.most_common(most)
+        return cls(tuple(sorted(word for word, count in common if count >= min_count)))
 
     def __len__(self) -> int:
         return len(self.known) + 2

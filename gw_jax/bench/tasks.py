@@ -30,7 +30,8 @@ from gw_jax.data.wording import question_counts
 from gw_jax.data.world import temporary_world
 from gw_jax.experiment.intervals import bootstrap
 from gw_jax.runtime.devices import replicate
-from gw_jax.settings.config import Dagger, Oracle, Reinforce
+from gw_jax.settings.answers import Oracle
+from gw_jax.settings.config import Dagger, Reinforce
 from gw_jax.training.dagger import dagger_training
 from gw_jax.training.loop import Training, fit
 from gw_jax.training.reinforce import reinforce_training
@@ -87,7 +88,7 @@ def untrained_policy(work: Workload, dtype: str = "float32") -> Policy:
     return Policy.untrained(network, work.tables, jax.random.key(0))
 
 
-def _steady(training: Training, batch: int, rounds: int | None = None) -> Job:
+def steady(training: Training, batch: int, rounds: int | None = None) -> Job:
     """Each run goes on from the last one's weights and optimiser, so only updates are timed."""
 
     def run() -> None:
@@ -103,7 +104,7 @@ def _reinforce(work: Workload) -> Job:
     settings = Reinforce(batch=scenes, targets=targets, steps=steps)
     policy = untrained_policy(work, work.dtype)
     training = reinforce_training(policy, work.tables, work.train_rounds, settings)
-    return _steady(training, work.games, work.train_rounds)
+    return steady(training, work.games, work.train_rounds)
 
 
 def _dagger(work: Workload) -> Job:
@@ -114,7 +115,7 @@ def _dagger(work: Workload) -> Job:
     )
     settings = replace(settings, rounds=work.train_rounds)
     players = untrained_policy(work, work.dtype), mixture_of_experts(settings.rounds)
-    return _steady(dagger_training(*players, work.tables, settings), work.games, settings.rounds)
+    return steady(dagger_training(*players, work.tables, settings), work.games, settings.rounds)
 
 
 def _evaluation(work: Workload) -> Job:
@@ -202,7 +203,7 @@ def _oracle(work: Workload) -> Job:
     examples, words = world_examples()
     network = OracleNetwork(words, replace(Oracle(), batch=work.games, epochs=1), work.dtype)
     train = _some(examples, work.games * work.updates(100))
-    return _steady(oracle_training(network, train, _some(examples, 64)), work.games)
+    return steady(oracle_training(network, train, _some(examples, 64)), work.games)
 
 
 class Task(NamedTuple):

@@ -14,8 +14,9 @@ from gw_jax.cli.machine import Machine
 from gw_jax.errors import InputError
 from gw_jax.settings.config import RecipeName, Setting
 from gw_jax.settings.presets import flag
+from gw_jax.settings.words import Decoding
 
-_OF_PLAY = "questioners", "only", "setting", "instances", "games", "rounds", "stop_at"
+_OF_PLAY = "questioners", "only", "setting", "instances", "games", "rounds", "stop_at", "decoding"
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,8 @@ class Evaluate:
     """Judge only this recipe."""
     setting: Setting | None = None
     """The answer model. Default: the recipe's first or, for an outside answerer, people."""
+    decoding: Decoding | None = None
+    """How the words recipe's questioners choose their words. Default: the run's."""
     agents: tuple[str, ...] = ()
     """Agents of your own, each as FILE.py:CLASS, which the run was made with."""
     json: bool = False

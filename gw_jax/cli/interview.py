@@ -6,6 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from rich.console import Console
 
+from gw_jax.agents.words.agents import WordAgent
+from gw_jax.agents.words.games import WordScenes
+from gw_jax.agents.words.playing import Exchange, WordConversation
 from gw_jax.cli.sketch import board, object_name
 from gw_jax.core.answerers import FixedAnswers
 from gw_jax.core.conversation import Conversation
@@ -19,21 +22,27 @@ _UNDO, _GUESS, _QUIT = ("u", "undo"), ("g", "guess"), ("q", "quit", "exit")
 _HELP = "Reply y, n or n/a; u undoes, g guesses now, q quits; a number marks your object."
 
 
-def begin(run: Run, recipe: str, name: str, scene: Split, rounds: int) -> Conversation:
+Talk = Conversation | WordConversation
+
+
+def begin(run: Run, recipe: str, name: str, scene: Split, rounds: int) -> Talk:
     """A conversation about a split of one scene."""
-    plan, agent = run.config.plan(recipe), run.agent(name)
+    setup, agent = run.setup(recipe), run.agent(name)
     if agent.samples or agent.needs_detections:
         raise InputError(f"the {name} questioner cannot play live; choose --questioner ige")
-    if rounds > plan.bank.size and not plan.repeats:
-        raise InputError(f"--rounds can be at most the bank's {plan.bank.size} questions")
     if agent.needs_features and run.config.image_features and not scene.features.size:
         raise InputError(
             f"the {name} questioner needs image features: make them with "
-            "`gw-jax features --instances`, or choose --questioner ige"
+            "`gw-jax features --instances`" + ", or choose --questioner ige" * setup.banked
         )
+    if isinstance(agent, WordAgent):
+        player, scenes = agent.player(setup, run.store), WordScenes.of(scene)
+        return WordConversation.of(Exchange.start(player, scenes, scene.games.scene, rounds))
+    if rounds > setup.questions and not setup.plan.repeats:
+        raise InputError(f"--rounds can be at most the bank's {setup.questions} questions")
     questioner = run.questioner(recipe, name, rounds=min(rounds, run.config.rounds))
     # The person answers, so the oracle's table is not worth computing.
-    unused = np.zeros((len(scene.games.scenes.object_ids), plan.bank.size), np.int8)
+    unused = np.zeros((len(scene.games.scenes.object_ids), setup.questions), np.int8)
     tables = run.tables(recipe, scene, answerer=FixedAnswers(unused))  # type: ignore[arg-type]
     return Conversation.start(questioner, tables)
 
@@ -42,7 +51,7 @@ class Interview:
     """The person's object is known here, to mark it and judge the guess, but to no questioner."""
 
     def __init__(
-        self, title: str, scene: Scenes, bank: Sequence[str], start: Conversation, rounds: int
+        self, title: str, scene: Scenes, bank: Sequence[str], start: Talk, rounds: int
     ) -> None:
         self.title, self.scene, self.bank, self.rounds = title, scene, bank, rounds
         self.history, self.answers = [start], list[int]()
@@ -64,7 +73,10 @@ class Interview:
     def _question_until_guess(self) -> bool:
         """Whether a guess is wanted: it is at the end of the input too, but not on quitting."""
         while (turn := len(self.answers)) < self.rounds:
-            question = self.bank[self.history[-1].question]
+            asked = self.history[-1].question
+            if not (question := asked if isinstance(asked, str) else self.bank[asked]):
+                self._say("I have no more questions.", "bold")
+                break
             reply = self._read(f"[{turn + 1}/{self.rounds}] {question}")
             if reply is None or reply in _GUESS:
                 break

@@ -29,8 +29,8 @@ class Play:
     """A COCO instances file, to play on your own scenes."""
     keep_crowds: bool = False
     """Also take the annotations of --instances that are marked `iscrowd`."""
-    questioner: str = "ige"
-    """Who asks: a name from the run's rows, such as ige, sighted, policy or tree."""
+    questioner: str | None = None
+    """Who asks: a name from the run's rows, such as sighted, policy or strub. Default: ige."""
     agents: tuple[str, ...] = ()
     """Agents of your own, each as FILE.py:CLASS, which the run was made with."""
     rounds: int | None = None
@@ -48,8 +48,10 @@ class Play:
             from gw_jax.experiment.run import load_run
 
             run = load_run(self.folder, load_agents(self.agents))
-            recipe, rounds = run.config.recipes[-1], self.rounds or run.config.rounds
-            if (setting := run.setup(recipe).setting) != "people":
+            recipe, rounds = run.recipe_of(self.questioner), self.rounds or run.config.rounds
+            setup = run.setup(recipe)
+            name = self.questioner or ("ige" if setup.banked else run.config.words.questioners[-1])
+            if setup.banked and (setting := setup.setting) != "people":
                 print(
                     f"This run has no model of people, so the {recipe} recipe's {setting} plays: "
                     "it expects the oracle's answers, and may be misled by yours.",
@@ -63,10 +65,11 @@ class Play:
                 split = run.split("test")
             scene = self._scene(split.games.scenes.image_ids.tolist())
             one = take_games(split, [split.games.scene.tolist().index(scene)])
-            start = begin(run, recipe, self.questioner, one, rounds)
+            start = begin(run, recipe, name, one, rounds)
             data = repr(self.instances.name) if self.instances else run.manifest.data
             title = f"Scene {scene} (image {one.games.scenes.image_ids[0]}) of {data}"
-            Interview(title, one.games.scenes, run.bank(recipe), start, rounds).hold()
+            bank = run.bank(recipe) if setup.banked else ()
+            Interview(title, one.games.scenes, bank, start, rounds).hold()
 
     def _scene(self, image_ids: list[int]) -> int:
         if self.image is not None:

@@ -1,6 +1,7 @@
 """Results as tables on standard output."""
 
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any
 
 from rich import box
@@ -13,6 +14,10 @@ from gw_jax.report.table import block_name, grouped, label_of, percent
 from gw_jax.runtime.terminal import printable
 
 _QUERIES = "The answerer was asked {asked:,} queries; {file} now holds {stored:,} answers."
+_ACCURACIES = {
+    "oracle_accuracy": "Accuracy on the recorded answers",
+    "guesser_accuracy": "The neural guessers' success on the recorded dialogues",
+}
 
 
 def print_table(title: str, header: Sequence[str], lines: Sequence[Sequence[str]]) -> None:
@@ -51,21 +56,37 @@ def print_results(results: dict[str, Any]) -> None:
     for title, block in grouped(results.get("stopping", ()), block_name).items():
         header = "questioner", "stop at", "success", "questions", "belief"
         print_table(f"{title}: stopping when sure", header, list(map(_stop, block)))
+    for title, block in grouped(results.get("wording", ()), block_name).items():
+        title += (
+            f": percent of the questions that are repeats, with {block[0]['decoding']} decoding"
+        )
+        _print_by_rounds(title, block, itemgetter("questioner"), _repeats)
     if queries := results.get("queries"):
         print(printable(_QUERIES.format(**queries)))
     for label in teachers.values():
         print(printable(f"* {label} sees the target: it is a teacher, not a competitor."))
     if kept := results.get("kept"):
         print(f"{len(kept)} stages were made by other code, and kept; --redo can remake them.")
-    if accuracies := results.get("oracle_accuracy"):
-        listed = ", ".join(f"{setting} {value:.1%}" for setting, value in accuracies.items())
-        print(f"Accuracy on the recorded answers of successful games: {listed}.")
+    for name, what in _ACCURACIES.items():
+        if accuracies := results.get(name):
+            listed = ", ".join(f"{model} {value:.1%}" for model, value in accuracies.items())
+            print(f"{what} of successful games: {listed}.")
 
 
-def _print_by_rounds(title: str, rows: list[Row], name: Callable[[Row], str]) -> None:
+def _cell(row: Row) -> str:
+    return "±".join(percent(row))
+
+
+def _repeats(row: Row) -> str:
+    return f"{100 * row['repeated']:.1f} of {row['mean_rounds']:.1f}"
+
+
+def _print_by_rounds(
+    title: str, rows: list[Row], name: Callable[[Row], str], cell: Callable[[Row], str] = _cell
+) -> None:
     columns = grouped(rows, name)
     lines = [
-        [str(cells[0]["rounds"]), *map(_cell, cells)]
+        [str(cells[0]["rounds"]), *map(cell, cells)]
         for cells in zip(*columns.values(), strict=True)
     ]
     print_table(title, ["T", *map(printable, columns)], lines)
@@ -78,7 +99,3 @@ def _stop(row: Row) -> list[str]:
 
 def _title(row: Row) -> str:
     return f"{block_name(row)}: {row['games']:,} {row['split']} games"
-
-
-def _cell(row: Row) -> str:
-    return "±".join(percent(row))

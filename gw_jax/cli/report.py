@@ -39,7 +39,7 @@ class Report:
     layout: Literal["list", "keyed"] | None = None
     """For --games: which of the two official layouts. Default: list."""
     recipe: RecipeName | None = None
-    """For --games, by default the run's last; for --table1, its first."""
+    """For --games, by default the last that suits the questioner; for --table1, the first."""
     questioner: str | None = None
     """For --games: a name from the rows. Default: policy, or ige if the run has none."""
     agents: tuple[str, ...] = ()

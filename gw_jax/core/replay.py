@@ -1,5 +1,7 @@
 """The guesser's beliefs in dialogues that have been held."""
 
+from collections.abc import Callable
+
 import jax
 import numpy as np
 from jaxtyping import Array, Float, Int
@@ -39,18 +41,19 @@ def _posteriors(size: int, tables: Tables, item: tuple) -> Float[Array, "rounds 
 
 
 def beliefs_and_guesses(
-    tables: Tables,
-    scenes: Int[np.ndarray, " games"],
-    questions: Int[np.ndarray, "games rounds"],
-    answers: Int[np.ndarray, "games rounds"],
+    padded_posteriors: Callable[[np.ndarray], np.ndarray],
+    counts: Int[np.ndarray, " games"],
     seed: int,
 ) -> tuple[list[Float[np.ndarray, "rounds _"]], Int[np.ndarray, " games"]]:
-    """Each game's `posteriors` over its own objects, and its guess, with ties broken at random."""
-    counts, guessed = np.asarray(tables.counts)[scenes], np.empty_like(scenes)
+    """Each game's posteriors over its own objects, and its guess, with ties broken at random.
+
+    The function is given the numbers of games whose `counts` of objects are alike.
+    """
+    guessed = np.empty(len(counts), int)
     beliefs: dict[int, np.ndarray] = {}
-    sizes, uniform = padded_sizes(counts), np.random.default_rng(seed).random(len(scenes), "f4")
+    sizes, uniform = padded_sizes(counts), np.random.default_rng(seed).random(len(counts), "f4")
     for games in (np.flatnonzero(sizes == size) for size in np.unique(sizes)):
-        padded = posteriors(tables, scenes[games], questions[games], answers[games])
+        padded = padded_posteriors(games)
         guessed[games] = _guesses(padded[:, -1], uniform[games])
         beliefs |= dict(zip(games.tolist(), padded, strict=True))
     return [beliefs[game][:, :count] for game, count in enumerate(counts.tolist())], guessed

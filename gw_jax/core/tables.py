@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 from numpy.typing import ArrayLike
 
 from gw_jax.core.answerers import FixedAnswers, SampledAnswers
@@ -73,10 +73,9 @@ class Tables(NamedTuple):
         return replicate(cls(first, counts, features, model, answerer))  # type: ignore[arg-type]
 
     def scene(self, index: Array | int, size: int) -> Scene:
-        """One scene, padded to `size` objects with copies of its last."""
-        slots, count = jnp.arange(size), self.counts[index]
-        rows = self.first[index] + jnp.minimum(slots, count - 1)
-        return Scene(self.features[index], slots < count, take(self.model, rows))
+        """One scene, padded to `size` objects."""
+        rows, present = padded_rows(self.first[index], self.counts[index], size)
+        return Scene(self.features[index], present, take(self.model, rows))
 
     def game(self, index: Whole, target: Whole, size: int) -> Game:
         """The game in which `target` is hidden in that scene, padded to `size` objects.
@@ -112,6 +111,14 @@ class Tables(NamedTuple):
         computed = isinstance(self.model, Computed)
         model: Any = jax.eval_shape(take, self.model, 0) if computed else self.model
         return model.probs.shape[-2:]
+
+
+def padded_rows(
+    first: Array, count: Array, size: int
+) -> tuple[Int[Array, " size"], Bool[Array, " size"]]:
+    """The rows of a scene's objects, then copies of its last; and which are not copies."""
+    slots = jnp.arange(size)
+    return first + jnp.minimum(slots, count - 1), slots < count
 
 
 def draws_from(model: AnswerModel | Computed) -> Answerer | Computed:

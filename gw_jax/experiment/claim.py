@@ -4,16 +4,18 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import get_args
 
 from gw_jax.errors import InputError
 from gw_jax.experiment.manifest import Manifest, entries, owning_run, seed_folders
 from gw_jax.runtime.hosts import is_writer, on_any_host, same_on_all_hosts
 from gw_jax.runtime.locks import locked
+from gw_jax.settings.config import RecipeName
 from gw_jax.settings.presets import flag, flattened
 
 # Settings that may differ when a run is taken up again: no finished stage depends on them.
 _FREE = {
-    "data", "preset", "recipe", "split", "chunk", "checkpoint_seconds",
+    "data", "preset", "recipe", "with_words", "split", "chunk", "checkpoint_seconds",
     "detections", "detection_threshold",
 }  # fmt: skip
 
@@ -63,7 +65,7 @@ def _continued(folder: Path, saved: Manifest, wanted: Manifest) -> Manifest:
             f"{folder}: holds a run with another --bank; choose another --out, "
             f"or resume it with --config {folder / 'config.toml'}"
         )
-    unused = {"paper", "improved"} - set(saved.config.recipes)
+    unused = set(get_args(RecipeName)) - set(saved.config.recipes)
     old, new = (dict(flattened(asdict(each.config))) for each in (saved, wanted))
     for name, value in new.items():
         dropped = name == "detections" and value is None  # it would take AQM out of the results
@@ -72,9 +74,7 @@ def _continued(folder: Path, saved: Manifest, wanted: Manifest) -> Manifest:
                 f"{folder}: holds a run with {flag(name)} {old[name]}, not {value}; choose "
                 f"another --out, or resume it with --config {folder / 'config.toml'}"
             )
-    config = wanted.config
-    if config.recipe != saved.config.recipe:
-        config = replace(config, recipe="both")
+    config = wanted.config.with_recipes(saved.config.recipes)
     new_environments = [each for each in wanted.environments if each not in saved.environments]
     environments = saved.environments + new_environments
     return replace(

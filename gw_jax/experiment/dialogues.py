@@ -8,12 +8,11 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from gw_jax.agents import BUILT_IN
-from gw_jax.core.replay import beliefs_and_guesses
-from gw_jax.core.tables import Tables
 from gw_jax.data.export import game_records
-from gw_jax.data.packed import STATUSES, Games
+from gw_jax.data.packed import STATUSES, Games, ranges
 from gw_jax.experiment.run import Run
 from gw_jax.experiment.scoring import Entry
+from gw_jax.experiment.venues import Venue
 from gw_jax.settings.departures import departures
 from gw_jax.stages.keys import seed_for
 
@@ -25,22 +24,21 @@ def played_records(
     run: Run,
     entry: Entry,
     games: Games,
-    tables: Tables,
+    venue: Venue,
     scenes: Int[np.ndarray, " games"],
-    questions: Int[np.ndarray, "games rounds"],
-    answers: Int[np.ndarray, "games rounds"],
+    said: Sequence[np.ndarray],
 ) -> Iterator[GameJson]:
-    """The games with those dialogues. `scenes` gives their places in the tables."""
-    seed, rounds = seed_for(run.config, "ties"), questions.shape[1]
-    beliefs_by_game, guessed = beliefs_and_guesses(tables, scenes, questions, answers, seed)
-    won = guessed == games.target
+    """The games with those questions and answers. `scenes` gives their places in the venue."""
+    replayed = venue.replay(run.agent(entry.questioner), scenes, said, seed_for(run.config, "ties"))
+    beliefs_by_game, guessed, questions, texts = replayed
+    won, turns = guessed == games.target, ranges(replayed.lengths)
     played = replace(
         games,
         status=np.where(won, STATUSES.index("success"), STATUSES.index("failure")),
-        offsets=np.arange(len(games) + 1) * rounds,
-        questions=questions.ravel(),
-        answers=answers.ravel(),
-        texts=run.bank(entry.recipe),
+        offsets=np.append(0, np.cumsum(replayed.lengths)),
+        questions=questions[turns],
+        answers=said[1][turns],
+        texts=texts,
     )
     player = entry._asdict() | {"data": run.manifest.data}
     if entry.questioner in run.own:

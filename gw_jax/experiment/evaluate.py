@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +21,12 @@ from gw_jax.experiment.match import Match, play_match
 from gw_jax.experiment.outside import Answers
 from gw_jax.experiment.own_scenes import own_scenes
 from gw_jax.experiment.roster import guests, players
-from gw_jax.experiment.rows import Scores, differences, heading, rows
+from gw_jax.experiment.rows import Scores, differences, heading, rows, wording_rows
 from gw_jax.experiment.run import Run
 from gw_jax.experiment.stopping import checked_thresholds, stopping_rows
 from gw_jax.runtime.paths import local_path
 from gw_jax.runtime.progress import say
+from gw_jax.settings.presets import changed
 
 
 def evaluate(
@@ -41,6 +43,7 @@ def evaluate(
     games: int | None = None,
     rounds: int | None = None,
     stop_at: float | Sequence[float] = (),
+    decoding: str | None = None,
 ) -> dict[str, Any]:
     """Rows like those of results.json, on a split of the run's data or a COCO `instances` file.
 
@@ -50,14 +53,14 @@ def evaluate(
     rounds = run.config.rounds if rounds is None else rounds
     if not 1 <= rounds <= run.config.rounds:
         raise InputError(f"--rounds must be from 1 to the run's {run.config.rounds}, not {rounds}")
+    tabular = bool(questioners) or isinstance(answers, Answers)
+    setups = _setups(run, recipe, setting, outside, tabular)
+    if decoding:
+        setups = _decoded(setups, decoding)
     played, about = _games(run, split, instances, keep_crowds, games)
-    setups = [
-        run.setup(each, setting or (None if outside else run.config.plan(each).settings[0]))
-        for each in ([recipe] if recipe else run.config.recipes)
-    ]
     own = _competitors(run, setups, played, only)
     visitors = guests(questioners or {}, run.own, [a.name for each in own.values() for a in each])
-    if len({run.bank(setup.recipe) for setup in setups}) > 1:
+    if len({run.bank(setup.recipe) for setup in setups if setup.banked}) > 1:
         _refuse_weights(questioners or {})
     if not (visitors or any(own.values())):
         raise InputError(f"{run.folder}: none of its questioners can play these games")
@@ -68,15 +71,41 @@ def evaluate(
         if answers is not None and not isinstance(answers, Answers):
             live = answers if isinstance(answers, LiveAnswers) else LiveAnswers(answers)
             replies, path = stack.enter_context(live.opened(run.folder))
-        matches = (
-            play_match(run, setup, [*visitors, *ours], played, about["split"], replies, rounds)
+        where = played, about["split"], replies, rounds
+        parts = [
+            _summary(play_match(run, setup, [*visitors, *ours], *where), thresholds)
             for setup, ours in own.items()
             if visitors or ours
-        )
-        parts = [_summary(match, thresholds) for match in matches]
+        ]
         if replies is not answers:
             result["queries"] = {"asked": replies.asked, "stored": len(replies), "file": str(path)}
     return result | _joined(run, played, parts, [agent.name for agent in visitors])
+
+
+def _setups(
+    run: Run, recipe: str | None, setting: str | None, outside: bool, needs_bank: bool
+) -> list[Setup]:
+    """Unless it is asked for, the words recipe is left out where it cannot play."""
+    recipes = [recipe] if recipe else list(run.config.recipes)
+    if needs_bank and recipes == ["words"]:
+        raise InputError(
+            "the words recipe has no bank for your questioners or a table of answers: "
+            "its questioners write their own questions, which only --answerer can answer"
+        )
+    if "words" in recipes[1:] and (needs_bank or setting not in (None, "trueA")):
+        say("The words recipe has no bank and no answer models, so it is left out.")
+        recipes.remove("words")
+    return [
+        run.setup(each, setting or (None if outside else run.config.lineup(each).settings[0]))
+        for each in recipes
+    ]
+
+
+def _decoded(setups: list[Setup], decoding: str) -> list[Setup]:
+    if all(setup.banked for setup in setups):
+        raise InputError("--decoding is for the words recipe, which does not play here")
+    config = changed(setups[0].config, {"words": {"decoding": decoding}})
+    return [replace(setup, config=config) for setup in setups]
 
 
 def _refuse_weights(questioners: Mapping[str, Questioner]) -> None:
@@ -138,6 +167,9 @@ def _summary(match: Match, thresholds: Sequence[float]) -> tuple[Scores, dict[st
     tables = {"dialogues": list(match.dialogues())}
     if thresholds:
         tables["stopping"] = stopping_rows(match, thresholds)
+    if not (setup := match.venue.setup).banked:
+        written = {entry: played.questions for entry, played in match.longest.items()}
+        tables["wording"] = wording_rows(setup.config, written)
     return match.scores, tables
 
 
@@ -155,5 +187,5 @@ def _joined(
             name: [row for row in table if row["questioner"] in visitors]
             for name, table in tables.items()
         } | {"rivals": rivals}
-    extras = {name: [row for _, each in parts for row in each[name]] for name in parts[0][1]}
+    extras = {n: [row for _, each in parts for row in each.get(n, ())] for n in parts[-1][1]}
     return tables | {"breakdowns": breakdowns} | extras

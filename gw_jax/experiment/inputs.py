@@ -65,7 +65,7 @@ def _read(
         games = getattr(corpus, split).games
         if not games.successful[games.owners].any():
             raise InputError(f"{folder}: no successful {split} game has a question to learn from")
-    for recipe in () if config.questions else config.recipes:
+    for recipe in () if config.questions else config.banked:
         frequent_questions(corpus.train.games, config.plan(recipe).bank)
     check_fits(config, corpus, own)
     name_unknown_words(config, corpus.train.games)

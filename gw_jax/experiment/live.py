@@ -59,21 +59,26 @@ def _introduce(path: Path, named: bool) -> None:
         )
 
 
+def target_fields(games: Games) -> list[tuple]:
+    """What a `Query` says of each game's target."""
+    scenes, rows = games.scenes, games.target_rows
+    return list(zip(
+        scenes.object_ids[rows].tolist(),
+        (CATEGORY_NAMES[kind] for kind in scenes.categories[rows].tolist()),
+        map(tuple, decimals(scenes.boxes[rows])),
+        scenes.image_ids[games.scene].tolist(),
+        (scenes.file_names[scene] for scene in games.scene),
+        strict=True,
+    ))  # fmt: skip
+
+
 class LiveTable:
     """The answers about the targets that are known so far."""
 
     def __init__(self, ledger: Ledger, games: Games, bank: Sequence[str]) -> None:
         self.ledger, self.bank, self.rows = ledger, bank, games.target_rows
         self.answers = np.full((len(games.scenes.object_ids), len(bank)), _UNKNOWN, np.int8)
-        scenes = games.scenes
-        self.targets = dict(zip(self.rows.tolist(), zip(
-            scenes.object_ids[self.rows].tolist(),
-            (CATEGORY_NAMES[kind] for kind in scenes.categories[self.rows].tolist()),
-            map(tuple, decimals(scenes.boxes[self.rows])),
-            scenes.image_ids[games.scene].tolist(),
-            (scenes.file_names[scene] for scene in games.scene),
-            strict=True,
-        ), strict=True))  # fmt: skip
+        self.targets = dict(zip(self.rows.tolist(), target_fields(games), strict=True))
 
     @property
     def answerer(self) -> FixedAnswers:

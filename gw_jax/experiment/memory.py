@@ -37,15 +37,20 @@ def _oracle_needs(config: Config, name: str) -> Needs:
 
 
 def _recipe_needs(setup: Setup, train: Split, own: Sequence[Agent]) -> Iterator[Needs]:
-    config, pairs = setup.config, len(train.games.scenes.categories) * setup.questions
-    model_and_answerer = MODEL_BYTES, MODEL_BYTES if config.answers == "sampled" else 1
-    held = sum(size * pairs for size in model_and_answerer if size * pairs <= table_room())
-    yield (tables := {f"--{setup.recipe}.bank.size": held + train.features.nbytes})
-    if setup.plan.calibrated:
+    config, tables = setup.config, _table_needs(setup, train) if setup.banked else {}
+    yield tables
+    if setup.banked and setup.plan.calibrated:
         weights = config.student.hidden * (config.student.hidden + 3 * setup.questions)
         yield {"--student.hidden": weight_bytes(weights)}
     for agent in players(setup, own):
         yield from (tables | needs for needs in agent.memory(setup, train))
+
+
+def _table_needs(setup: Setup, train: Split) -> Needs:
+    pairs = len(train.games.scenes.categories) * setup.questions
+    model_and_answerer = MODEL_BYTES, MODEL_BYTES if setup.config.answers == "sampled" else 1
+    held = sum(size * pairs for size in model_and_answerer if size * pairs <= table_room())
+    return {f"--{setup.recipe}.bank.size": held + train.features.nbytes}
 
 
 def _bytes(value: Any) -> int:

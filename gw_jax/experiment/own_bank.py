@@ -26,7 +26,7 @@ def with_own_bank(config: Config) -> Config:
     questions = _distinct(source, config.questions if config.bank is None else _lines(source))
     if not questions:
         raise InputError(f"{source}: holds no question")
-    for name in config.recipes:
+    for name in config.banked:
         recipe = config.plan(name)
         most = max(config.rounds, recipe.dagger.rounds)
         if len(questions) < most and not recipe.repeats:

@@ -8,7 +8,7 @@ from gw_jax.errors import InputError
 from gw_jax.experiment.inputs import Inputs
 from gw_jax.experiment.roster import FOLDER_NAME, players, setups
 from gw_jax.experiment.run import Run
-from gw_jax.experiment.scoring import Entry, accuracy_stages, score_stage
+from gw_jax.experiment.scoring import Entry, accuracy_stages, guesser_stages, score_stage
 from gw_jax.stages.stage import Stage
 
 
@@ -24,7 +24,7 @@ def table_entries(run: Run) -> list[Entry]:
 def ablation_entries(run: Run) -> list[Entry]:
     return [
         Entry(recipe, name, "trueA", "oracle", "valid")
-        for recipe in run.config.recipes
+        for recipe in run.config.banked
         for name, agent in ABLATIONS.items()
         if agent.plays(run.setup(recipe, "trueA"))
     ]
@@ -42,6 +42,7 @@ def planned_stages(run: Run, inputs: Inputs) -> list[Stage]:
         stages += _stages_of(run, entry)
     stages += [score_stage(run, e, getattr(corpus, e.split), inputs.detections) for e in entries]
     stages += accuracy_stages(config, getattr(corpus, config.split))
+    stages += guesser_stages(config, getattr(corpus, config.split)).values()
     earlier = set[str]()
     for stage in stages:
         if missing := [need.name for need in stage.needs if need.name not in earlier]:

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from gw_jax.agents.words.agents import families
 from gw_jax.answers.geometry import Objects
 from gw_jax.answers.models import VOCABULARY, people_recipe, predictor
 from gw_jax.core.belief import log_weights_by_round, success
@@ -29,6 +30,9 @@ def evaluate_dialogues(run: Run, games: Games) -> dict[str, Any]:
         if setting == "trueA" or people_recipe(run.config):
             oracle, guesser = _accuracies(run, setting, games)
             result |= {f"{prefix}oracle_accuracy": oracle, f"{prefix}guesser_accuracy": guesser}
+    for family in families(run.config):
+        won = family.recorded_successes(run.store, games)
+        result[f"{family.name}_guesser_accuracy"] = float(won.mean())
     return result
 
 

@@ -11,7 +11,7 @@ import tomli_w
 from gw_jax.agents.agent import Agent
 from gw_jax.answers.models import VOCABULARY, bank_key
 from gw_jax.answers.vectors import vectors_for
-from gw_jax.data.packed import Corpus
+from gw_jax.data.packed import Corpus, Split
 from gw_jax.data.store import save_split
 from gw_jax.errors import InputError, Interrupted
 from gw_jax.experiment.claim import claim
@@ -20,10 +20,10 @@ from gw_jax.experiment.inputs import read_inputs
 from gw_jax.experiment.origins import fingerprinted, settle
 from gw_jax.experiment.plan import ablation_entries, planned_stages, table_entries
 from gw_jax.experiment.roster import checked_agents
-from gw_jax.experiment.rows import differences, heading, rows
+from gw_jax.experiment.rows import differences, heading, rows, wording_rows
 from gw_jax.experiment.run import Run
 from gw_jax.experiment.runner import make_stages
-from gw_jax.experiment.scoring import accuracy_stages, score_key
+from gw_jax.experiment.scoring import accuracy_stages, guesser_stages, score_key
 from gw_jax.experiment.store import RunStore
 from gw_jax.runtime.hosts import is_writer, on_any_host, write_json, write_text
 from gw_jax.runtime.paths import local_path
@@ -91,7 +91,7 @@ def _write_inputs(run: Run, corpus: Corpus) -> None:
 
 def _in_turn(stages: list[Stage], store: RunStore, donor: RunStore | None) -> Iterator[Stage]:
     """Each stage once the last is finished. The words and the banks are copied out for reading."""
-    banks = {bank_key(recipe): recipe for recipe in store.config.recipes}
+    banks = {bank_key(recipe): recipe for recipe in store.config.banked}
     for stage in stages:
         yield borrowing(stage, donor, store) if donor else stage
         if stage.key == VOCABULARY:
@@ -120,7 +120,22 @@ def _results(run: Run, corpus: Corpus) -> dict[str, Any]:
             stage.key.setting: round(float(store.read(stage.key)["accuracy"]), 6)
             for stage in accuracy_stages(config, split)
         },
+        **_of_words(run, split),
         "rows": [row for table in tables for row in rows(*table)],
         "differences": [row for table in tables for row in differences(*table)],
         "kept": [name for name in store.manifest.stages if store.manifest.origins[name].kept_under],
     }
+
+
+def _of_words(run: Run, split: Split) -> dict[str, Any]:
+    """What only the words recipe reports."""
+    if not (entries := [entry for entry in table_entries(run) if entry.recipe == "words"]):
+        return {}
+    games, accuracies = split.games, {}
+    for name, stage in guesser_stages(run.config, split).items():
+        accuracies[name] = round(float(run.store.read(stage.key)["accuracy"]), 6)
+    if accuracies:
+        chances = 1 / games.scenes.counts[games.scene[games.successful]]
+        accuracies["chance"] = round(float(chances.mean()), 6)
+    said: Any = {entry: run.store.read(score_key(run, entry)).questions for entry in entries}
+    return {"guesser_accuracy": accuracies, "wording": wording_rows(run.config, said)}

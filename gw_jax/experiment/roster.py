@@ -27,8 +27,9 @@ class Card:
 
     @classmethod
     def of(cls, agent: Agent, config: Config) -> "Card":
-        places = tuple((s.recipe, s.setting) for s in setups(config) if agent.plays(s))
-        by_length = any(map(agent.by_length, setups(config)))
+        banked = [setup for setup in setups(config) if setup.banked]
+        places = tuple((s.recipe, s.setting) for s in banked if agent.plays(s))
+        by_length = any(map(agent.by_length, banked))
         return cls(agent.label, agent.shown(config), tuple(agent.rivals), by_length, places)
 
 
@@ -102,10 +103,10 @@ def checked_agents(agents: Iterable[Agent]) -> list[Agent]:
 
 
 def setups(config: Config) -> list[Setup]:
-    return [Setup(config, r, s) for r in config.recipes for s in config.plan(r).settings]
+    return [Setup(config, r, s) for r in config.recipes for s in config.lineup(r).settings]
 
 
 def players(setup: Setup, own: Iterable[Agent]) -> list[Agent]:
-    """In the order of their rows."""
-    named = (BUILT_IN[name] for name in setup.plan.questioners)
-    return [agent for agent in (*named, *own) if agent.plays(setup)]
+    """In the order of their rows. The user's own choose from a bank."""
+    named = (BUILT_IN[name] for name in setup.config.lineup(setup.recipe).questioners)
+    return [agent for agent in (*named, *(own if setup.banked else ())) if agent.plays(setup)]

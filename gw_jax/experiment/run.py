@@ -8,6 +8,7 @@ from typing import Any
 
 from gw_jax.agents import BUILT_IN
 from gw_jax.agents.agent import Agent, Setup, questioner_of
+from gw_jax.agents.words.agents import WordAgent
 from gw_jax.answers.geometry import Objects
 from gw_jax.answers.models import answer_model, bank_key, true_answers
 from gw_jax.core.rollout import Questioner
@@ -34,7 +35,7 @@ def load_run(folder: str | Path, agents: Iterable[Agent] = ()) -> "Run":
 
 
 class Run:
-    """`recipe` is "paper" or "improved"; `setting` names the answer model, such as "trueA"."""
+    """`recipe` is such as "paper"; `setting` names the answer model, such as "trueA"."""
 
     def __init__(self, store: RunStore, agents: Sequence[Agent] = ()) -> None:
         self.store, self.folder = store, store.folder
@@ -53,7 +54,7 @@ class Run:
 
     def setup(self, recipe: str, setting: str | None = None) -> Setup:
         """By default, with the answer model that faces people and other outside answerers."""
-        settings = self.config.plan(recipe).settings
+        settings = self.config.lineup(recipe).settings
         if setting not in (None, "trueA", *settings):
             raise InputError(f"the {recipe} recipe has {', '.join(settings)}, not {setting!r}")
         outside = "people" if "people" in settings else settings[0]
@@ -63,6 +64,11 @@ class Run:
         if name not in (known := BUILT_IN | self.own):
             raise InputError(f"no questioner is called {name!r}: choose from {', '.join(known)}")
         return known[name]
+
+    def recipe_of(self, name: str | None) -> str:
+        """Where that questioner plays, unless another recipe is asked for."""
+        writes = name and isinstance(self.agent(name), WordAgent)
+        return "words" if writes or not self.config.banked else self.config.banked[-1]
 
     def split(self, name: str = "test", data: str | Path | None = None) -> Split:
         """Its own copy of "valid" or "test". "train" is read from its data, or from `data`."""
@@ -90,7 +96,8 @@ class Run:
 
     def bank(self, recipe: str) -> tuple[str, ...]:
         """The questions that the recipe's questioners choose from."""
-        return self.store.read(bank_key(self.setup(recipe).recipe))
+        self.config.plan(recipe)  # refuses one that has no bank
+        return self.store.read(bank_key(recipe))
 
     def questioner(
         self, recipe: str, name: str, setting: str | None = None, rounds: int | None = None
@@ -107,6 +114,7 @@ class Run:
         answerer: Answerer | Computed | None = None,
     ) -> Tables:
         """The setting's tables for those scenes. By default, the true oracle answers."""
+        self.config.plan(recipe)  # refuses one that has no bank
         scenes = split.games.scenes
         objects = replicate(Objects.of(scenes))
         model = answer_model(self.store, recipe, self.setup(recipe, setting).setting, objects)

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from gw_jax.agents.agent import Agent, Setup, questioner_of
+from gw_jax.agents.words.agents import LEXICON, Family, WordAgent, families
 from gw_jax.answers.fitting import Examples
 from gw_jax.answers.geometry import Objects
 from gw_jax.answers.models import (
@@ -49,7 +50,7 @@ class Played(NamedTuple):
     """Each game's success at each length, and what was said at the longest."""
 
     success: Float[np.ndarray, "games rounds"]
-    questions: Int[np.ndarray, "games rounds"] | None = None  # format 1 kept no dialogues
+    questions: Int[np.ndarray, "games rounds *words"] | None = None  # format 1 kept no dialogues
     answers: Int[np.ndarray, "games rounds"] | None = None
 
 
@@ -91,6 +92,9 @@ def score_stage(run: Run, entry: Entry, split: Split, detections: Scenes | None)
     """The entry's games against the run's own oracle."""
     agent, setup = run.agent(entry.questioner), run.setup(entry.recipe, entry.oracle)
     trained = [stage.key for stage in agent.stages(setup)]
+    if isinstance(agent, WordAgent):
+        play = partial(_score_words, agent, setup, split)
+        return Stage(score_key(run, entry), (VOCABULARY, TRUE_ORACLE, *trained), play)
     model = model_needs(run.config, entry.recipe, entry.oracle)
     needs: tuple[StageKey, ...] = VOCABULARY, TRUE_ORACLE, *model, *trained
     boxes = detections if agent.needs_detections else None
@@ -102,6 +106,11 @@ def _score(agent: Agent, setup: Setup, split: Split, boxes: Scenes | None, work:
     seen = None if boxes is None else _detected_tables(setup, work, boxes, tables)
     play = partial(play_agent, agent, setup, work, tables, split.games, seen=seen)
     return play_each_length(play, agent.by_length(setup), setup.config.rounds)
+
+
+def _score_words(agent: WordAgent, setup: Setup, split: Split, work: Work) -> Played:
+    questions, answers, success = agent.play(setup, work, split, setup.config.rounds)
+    return Played(success, questions, answers)
 
 
 def _detected_tables(setup: Setup, store: Store, detections: Scenes, tables: Tables) -> Tables:
@@ -136,3 +145,20 @@ def _accuracy(setting: str, recipe: str | None, split: Split, work: Work) -> Arr
     examples = Examples.of(split.games, reader(work, setting), successful_only=True)
     scores = examples.score(answer_network(work, setting), members(work, setting, recipe))
     return {"accuracy": np.float32(scores["accuracy"])}
+
+
+def guesser_stages(config: Config, split: Split) -> dict[str, Stage[Arrays]]:
+    """Each supervised guesser's success on the recorded dialogues of the successful games."""
+    return {
+        family.name: Stage(
+            family.key(f"guesser-scores-{config.split}"),
+            (LEXICON, family.key("guesser")),
+            partial(_guesser_accuracy, family, split),
+        )
+        for family in (families(config) if split.games.successful.any() else ())
+    }
+
+
+def _guesser_accuracy(family: Family, split: Split, work: Work) -> Arrays:
+    won = family.recorded_successes(work, split.games)
+    return {"accuracy": won[split.games.successful].mean()}

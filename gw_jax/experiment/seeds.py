@@ -14,8 +14,8 @@ from gw_jax.runtime.hosts import write_json
 from gw_jax.runtime.paths import local_path
 from gw_jax.settings.config import Config
 
-_TABLES = "rows", "rivals", "differences", "stopping"
-_FIGURES = "accuracy", "difference", "mean_rounds", "mean_belief"
+_TABLES = "rows", "rivals", "differences", "stopping", "wording"
+_FIGURES = "accuracy", "difference", "repeated", "mean_rounds", "mean_belief"
 
 
 def reproduce_seeds(
@@ -46,10 +46,9 @@ def summary_of(seeds: list[dict[str, Any]]) -> dict[str, Any]:
         summary[name] = _across([each[name] for each in seeds])
     if "kept" in summary:
         summary["kept"] = list(dict.fromkeys(name for each in seeds for name in each["kept"]))
-    if "oracle_accuracy" in summary:
-        summary["oracle_accuracy"] = {
-            setting: float(np.mean([each["oracle_accuracy"][setting] for each in seeds]))
-            for setting in summary["oracle_accuracy"]
+    for name in summary.keys() & {"oracle_accuracy", "guesser_accuracy"}:
+        summary[name] = {
+            model: float(np.mean([each[name][model] for each in seeds])) for model in summary[name]
         }
     if "queries" in summary:
         asked = sum(each["queries"]["asked"] for each in seeds)

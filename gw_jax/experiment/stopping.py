@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
-from gw_jax.core.replay import beliefs_and_guesses
 from gw_jax.errors import InputError
 from gw_jax.experiment.intervals import bootstrap
 from gw_jax.experiment.match import Match
@@ -31,11 +30,13 @@ def last_rounds(
 def stopping_rows(match: Match, thresholds: Sequence[float]) -> list[dict[str, Any]]:
     games, rows = match.split.games, []
     for entry, (questions, answers, success) in match.longest.items():
-        beliefs = beliefs_and_guesses(match.tables, games.scene, questions, answers, seed=0)[0]
-        confidence = np.stack([belief.max(axis=1) for belief in beliefs])
+        agent = match.run.agent(entry.questioner)
+        replayed = match.venue.replay(agent, games.scene, (questions, answers), seed=0)
+        confidence = np.stack([belief.max(axis=1) for belief in replayed.beliefs])
         last = np.stack([last_rounds(confidence, each) for each in thresholds], axis=1)
         won, believed = (np.take_along_axis(x, last, axis=1) for x in (success, confidence))
-        columns = {"accuracy": won, "mean_rounds": last + 1, "mean_belief": believed}
+        asked = np.minimum(last + 1, replayed.lengths[:, None])
+        columns = {"accuracy": won, "mean_rounds": asked, "mean_belief": believed}
         intervals = bootstrap(won, games.scenes.image_ids[games.scene]).round(6).tolist()
         rows += [
             described(match.run, entry)

@@ -104,7 +104,10 @@ def learning_charts(run: Run) -> Iterator[Chart]:
 
 def _curves(key: StageKey, reports: list[Row]) -> Iterator[tuple[str, str, str, list[Row]]]:
     """The panels that a stage may appear in: title, axis, metric, and the reports that belong."""
-    if key.recipe and key.setting:  # an agent's
+    if key.recipe == "words":
+        yield "Word-level networks: validation", "Cross-entropy", "valid_loss", reports
+        yield "REINFORCE, words recipe", "Success in training games", "success", reports
+    elif key.recipe and key.setting:  # an agent's
         imitating = [report for report in reports if "success" not in report]
         yield f"DAgger, {key.recipe} recipe", "Imitation loss", "loss", imitating
         yield f"REINFORCE, {key.recipe} recipe", "Success in training games", "success", reports

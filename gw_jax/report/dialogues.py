@@ -15,6 +15,7 @@ from gw_jax.data.records import parse_game
 from gw_jax.data.subset import take_games
 from gw_jax.experiment.dialogues import GameJson, pairs, telling_games
 from gw_jax.experiment.run import Run
+from gw_jax.experiment.venues import venue_of
 from gw_jax.report.charts import entry_of, featured_rows, game_successes
 from gw_jax.report.played import scored_records
 from gw_jax.report.results import Row
@@ -47,11 +48,8 @@ def run_galleries(
         for pair in pairs({row["questioner"]: row for row in featured}):
             chosen = telling_games(games, [game_successes(run, row) for row in pair], pictured)
             few = take_games(split, chosen)
-            tables = run.tables(pair[0]["recipe"], few, pair[0]["oracle"])
-            sides = [
-                scored_records(run, entry_of(row), tables, few.games, row["rounds"], chosen)
-                for row in pair
-            ]
+            venue = venue_of(run, run.setup(pair[0]["recipe"], pair[0]["oracle"]), few)
+            sides = [scored_records(run, entry_of(x), venue, x["rounds"], chosen) for x in pair]
             dialogues += [
                 {"recorded": recorded, "played": played}
                 for recorded, *played in zip(game_records(few.games), *sides, strict=True)

@@ -115,6 +115,7 @@ def _section(results: Results, photos: Path | None) -> dict[str, Any]:
         "rounds": list(round_charts(rows)),
         "stopping": list(stopping_charts(results.stopping, rows)),
         "stops": grouped(results.stopping, block_title),
+        "wording": grouped(results.wording, block_title),
         "breakdowns": list(breakdown_charts(results.breakdowns, rows)),
         "galleries": galleries(results.dialogues, photos),
         "curves": [],

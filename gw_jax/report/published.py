@@ -28,7 +28,7 @@ def _policy(*percent: float) -> Quoted:
     return Quoted("policy", "image", dict(enumerate(percent, 1)))
 
 
-BY_SETTING = {
+BY_SETTING: dict[str, tuple[Quoted, ...]] = {
     "trueA": (
         Quoted("aqm", "detected objects", {3: 63.76, 10: 81.96}),
         _ige(32.78, 56.26, 70.71, 77.32, 80.00, 81.03, 81.56, 81.79, 82.09, 82.24),
@@ -48,3 +48,8 @@ BY_SETTING = {
 
 # The table gives these one figure each, with no number of questions.
 OTHERS = {"Strub et al.": 58.4, "Zhao et al.": 74.31, "Humans": 84.4}
+# The first two again, at the numbers of questions that their authors' code asks.
+WORD_LEVEL = (
+    Quoted("strub", "image", {5: OTHERS["Strub et al."]}),
+    Quoted("tpg", "image", {8: OTHERS["Zhao et al."]}),
+)

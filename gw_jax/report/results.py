@@ -56,6 +56,13 @@ class _Stopping(_Success):
     mean_belief: float
 
 
+class _Wording(_Player):
+    decoding: str
+    rounds: int
+    repeated: float
+    mean_rounds: float
+
+
 class _Dialogue(TypedDict):
     recorded: dict[str, Any]
     played: Annotated[list[dict[str, Any]], Meta(min_length=1)]
@@ -76,6 +83,7 @@ class _Results(Struct):
     differences: list[_Difference] = []
     breakdowns: list[_Breakdown] = []
     stopping: list[_Stopping] = []
+    wording: list[_Wording] = []
     dialogues: list[_Dialogue] = []
 
 
@@ -90,6 +98,7 @@ class Results(Struct):
     differences: list[Row]
     breakdowns: list[Row]
     stopping: list[Row]
+    wording: list[Row]
 
 
 def read_results(

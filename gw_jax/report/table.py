@@ -62,7 +62,8 @@ def is_ablation(row: Row) -> bool:
 def block_name(row: Row) -> str:
     what = "teacher ablation" if is_ablation(row) else "recipe"
     who = "the oracle" if row["answerer"] == "oracle" else "an outside answerer"
-    return f"{row['recipe']} {what}, {row['oracle']} model, answered by {who}"
+    model = "neural guessers" if row["recipe"] == "words" else f"{row['oracle']} model"
+    return f"{row['recipe']} {what}, {model}, answered by {who}"
 
 
 def block_title(row: Row) -> str:
@@ -108,6 +109,8 @@ def _block(title: str, rows: list[Row]) -> Block:
     first = rows[0]
     in_the_paper = first["answerer"] == "oracle" and not is_ablation(first) and "minus" not in first
     quoted = published.BY_SETTING.get(first["oracle"], ()) if in_the_paper else ()
+    if quoted and first["recipe"] == "words":
+        quoted = published.WORD_LEVEL
     rounds = sorted({row["rounds"] for row in rows})
     return Block(title, data_of(rows), caveat_of(rows), intervals_of(rows), rounds, lines, quoted)
 

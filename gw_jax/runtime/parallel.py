@@ -170,8 +170,8 @@ def mean_gradient(
     """
 
     def share(params: Any, shared: Any, items: Array, real: Array) -> tuple[Array, Metrics]:
-        metrics = losses(params, shared, items)
-        sums = {name: (real / count * values).sum() for name, values in metrics.items()}
+        metrics, weighted = losses(params, shared, items), jax.vmap(jnp.multiply)
+        sums = {name: weighted(real / count, x).sum(axis=0) for name, x in metrics.items()}
         return sums["loss"], sums
 
     def add(total: Any, both: tuple, items: Array, real: Array) -> tuple[Any, Metrics]:

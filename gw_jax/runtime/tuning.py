@@ -18,6 +18,7 @@ class Tuning:
     # How much a device takes at once. A CPU wants it in cache; an accelerator wants few launches.
     training_games: int  # or an oracle's questions
     training_moves: int  # games times rounds, so that longer games need no more memory
+    words: int  # of word-level games
     scene_bytes: int  # of table rows, in play
     product_scene_bytes: int  # products want more rows: a blind policy's, a computed table's
     few_chunks: int  # of `scene_bytes`, that one device takes rather than share them out
@@ -45,6 +46,7 @@ class Tuning:
 CPU = Tuning(
     training_games=256,
     training_moves=10_240,
+    words=2560,
     scene_bytes=2**19,
     product_scene_bytes=3 * 2**23,
     few_chunks=5,
@@ -67,6 +69,7 @@ CPU = Tuning(
 ACCELERATOR = Tuning(
     training_games=32_768,
     training_moves=327_680,
+    words=2**17,
     scene_bytes=2**31,
     product_scene_bytes=2**31,
     few_chunks=1,

@@ -1,107 +1,23 @@
-"""Every setting, as frozen dataclasses. It imports no JAX, so that --help is instant.
+"""A run's settings, as frozen dataclasses. It imports no JAX, so that --help is instant.
 
 The defaults are the `cpu` preset; `preset_changes.py` holds the others.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from gw_jax.errors import InputError
+from gw_jax.settings.answers import Bank, Oracle, People, Student
+from gw_jax.settings.optimiser import Optimiser
 from gw_jax.settings.preset_changes import CHANGES
+from gw_jax.settings.words import Words
 
 Preset = Literal["quick", "cpu", "paper"]
 IfChanged = Literal["stop", "keep", "redo"]
-RecipeName = Literal["paper", "improved"]
+RecipeName = Literal["paper", "improved", "words"]
 Setting = Literal["trueA", "depA", "indA", "people"]
 QuestionerName = Literal["random", "aqm", "ige", "tpe", "tree", "dagger", "policy", "sighted"]
-
-
-@dataclass(frozen=True)
-class Optimiser:
-    batch: int = 128
-    """Items in one update, over all devices: scenes, or on average an oracle's examples."""
-    learning_rate: float = 1e-3
-    """Adam's, at the start."""
-    final_rate: float = 0.05
-    """The share of the learning rate that is left at the end of its cosine decay."""
-    clip: float = 5.0
-    """The largest norm of a gradient."""
-    weight_decay: float = 0.0
-    """AdamW's."""
-
-
-@dataclass(frozen=True)
-class Oracle(Optimiser):
-    """A network that predicts recorded answers."""
-
-    batch: int = 512
-    learning_rate: float = 8e-3
-    epochs: int | float = 7
-    """Passes over the answers, or part of one; the best on the validation split is kept."""
-    embedding: int = 64
-    """The size of a word's vector."""
-    lstm: int = 64
-    """The width of the question encoder."""
-    category: int = 64
-    """The size of a category's vector."""
-    hidden: int = 256
-    """The width of the hidden layers."""
-
-
-@dataclass(frozen=True)
-class People(Oracle):
-    """The model of people's answers, in the improved recipe."""
-
-    learning_rate: float = 4e-3
-    final_rate: float = 0.02
-    weight_decay: float = 0.05
-    epochs: int | float = 4
-    embedding: int = 128
-    lstm: int = 128
-    hidden: int = 128
-    encoder: Literal["pieces", "lstm"] = "pieces"
-    """Sum a question's words, pairs and spellings; or use an LSTM, sized by lstm and category."""
-    vectors: str = ""
-    """Pretrained word vectors: a text file, or a BERT model's folder or name on the hub."""
-    tests: int = 2
-    """Linear tests of an object that a question can combine."""
-    dropout: float = 0.25
-    """The share of a question's pieces that training leaves out; twice this with vectors."""
-    by_support: bool = True
-    """In a calibrated recipe, doubt questions that were asked about few kinds of object."""
-    sees_scene: bool = True
-    """Give it each object's place among the other objects."""
-
-
-@dataclass(frozen=True)
-class Student(Optimiser):
-    """The calibrated depA, which learns the true oracle's answers to the bank's questions."""
-
-    batch: int = 512
-    learning_rate: float = 4e-3
-    steps: int = 6000
-    hidden: int = 256
-
-
-@dataclass(frozen=True)
-class Bank:
-    """How the questions are picked."""
-
-    size: int = 200
-    order: Literal["shuffled", "frequency", "gain"] = "shuffled"
-    """Run countQ on candidates in random order or commonest first, or else choose by gain."""
-    min_count: int = 3
-    """Times that a question must have been asked in training."""
-    max_agreement: float = 0.95
-    """countQ refuses a question whose answers match an accepted one's more often than this."""
-    sample: int = 20_000
-    """Training games whose targets countQ measures agreement on."""
-    candidates: int = 1000
-    """The common, well-supported questions that `gain` ranks by their use to IGE."""
-    useful_share: float = 0.4
-    """The share of the bank that `gain` fills so; the rest separates objects left alike."""
-    max_likeness: float = 0.975
-    """To `gain`, questions whose chances of a yes correlate more than this are paraphrases."""
 
 
 @dataclass(frozen=True)
@@ -254,7 +170,10 @@ class Config(metaclass=_WithPreset):
     """The folder of the GuessWhat?! files. Without it, a generated world is played."""
     preset: Preset = "cpu"
     """The defaults for all else: quick (minutes), cpu, or paper (for an accelerator)."""
-    recipe: Literal["paper", "improved", "both"] = "both"
+    recipe: Literal["paper", "improved", "both", "words"] = "both"
+    """both is paper and improved; words is the word-level baselines. A run can gain any later."""
+    with_words: bool = False
+    """Train the words recipe as well."""
     seed: int = 0
     split: Literal["valid", "test"] = "test"
     """The games to report on. Choose between settings on valid."""
@@ -291,13 +210,31 @@ class Config(metaclass=_WithPreset):
     improved: Recipe = IMPROVED
     tree: Tree = Tree()
     sighted: Sighted = Sighted()
+    words: Words = Words()
+
+    @property
+    def banked(self) -> tuple[str, ...]:
+        """Its recipes whose questioners choose from a bank."""
+        return {"both": ("paper", "improved"), "words": ()}.get(self.recipe, (self.recipe,))
 
     @property
     def recipes(self) -> tuple[str, ...]:
-        return ("paper", "improved") if self.recipe == "both" else (self.recipe,)
+        return (*self.banked, "words") if self.with_words or not self.banked else self.banked
+
+    def with_recipes(self, recipes: Iterable[str]) -> "Config":
+        """With those as well as its own."""
+        banked = (wanted := {*self.recipes, *recipes}) - {"words"}
+        recipe: Any = "both" if len(banked) > 1 else min(banked or wanted)
+        return replace(self, recipe=recipe, with_words=bool(banked) and "words" in wanted)
+
+    def lineup(self, recipe: str) -> Recipe | Words:
+        """The settings of one of its recipes, which say who plays, and with which answer models."""
+        if recipe not in self.recipes:
+            raise InputError(f"the run has no {recipe!r} recipe, only {', '.join(self.recipes)}")
+        return getattr(self, recipe)
 
     def plan(self, recipe: str) -> Recipe:
-        """The settings of one of its recipes."""
-        if recipe not in self.recipes:
-            raise InputError(f"the run has no {recipe!r} recipe, only {self.recipe!r}")
-        return getattr(self, recipe)
+        """The settings of a recipe that has a bank."""
+        if isinstance(plan := self.lineup(recipe), Words):
+            raise InputError("the words recipe has no bank: its questioners write their own")
+        return plan

@@ -14,6 +14,22 @@ _ROLLED = {"unroll": False}  # a short run is mostly compiling
 _SMALL_DAGGER = _ROLLED | {
     "iterations": 3, "scenes": 1024, "steps": 50, "batch": 32, "learning_rate": 6e-3
 }  # fmt: skip
+_SMALL_READER = {"embedding": 32, "width": 48, "batch": 32, "epochs": 4, "learning_rate": 1e-2}
+_SMALL_BASELINE = {
+    "generator": _SMALL_READER, "guesser": _SMALL_READER, "reinforce": {"batch": 64, "steps": 300}
+}  # fmt: skip
+
+
+def _published(embedding: int, width: int, epochs: int, batch: int, rate: float) -> dict[str, Any]:
+    sizes = {"embedding": embedding, "width": width, "epochs": epochs}
+    return sizes | {"batch": batch, "learning_rate": rate}
+
+
+def _rewarded(epochs: int) -> dict[str, Any]:
+    """An epoch has a game for each of the official training images."""
+    return {"batch": 64, "steps": epochs * 46_794 // 64, "learning_rate": 1e-4}
+
+
 CHANGES: dict[str, dict[str, Any]] = {
     "cpu": {},
     "quick": {
@@ -42,6 +58,7 @@ CHANGES: dict[str, dict[str, Any]] = {
             "dagger": {"iterations": 0},
             "reinforce": {"steps": 30, "batch": 32},
         },
+        "words": {"strub": _SMALL_BASELINE, "tpg": _SMALL_BASELINE},
     },
     "paper": {
         "dtype": "bfloat16",
@@ -60,6 +77,21 @@ CHANGES: dict[str, dict[str, Any]] = {
         },
         "sighted": {"reinforce": {"batch": 1024}},
         "tree": {"targets": 16},
+        "words": {
+            "vocabulary": 100_000,
+            "length": 12,
+            "history": 14,
+            "strub": {
+                "generator": _published(512, 1024, 30, 32, 1e-4),
+                "guesser": _published(512, 512, 20, 64, 1e-4),
+                "reinforce": _rewarded(150),
+            },
+            "tpg": {
+                "generator": _published(300, 512, 30, 64, 1e-3),
+                "guesser": _published(300, 512, 30, 64, 1e-4),
+                "reinforce": _rewarded(80),
+            },
+        },
     },
 }
 

@@ -24,7 +24,7 @@ _MAY_BE_ZERO = {
 }
 _SHARES = {
     "useful_share", "final_rate", "expert_decay", "max_agreement", "detection_threshold",
-    "max_likeness", "dropout", "temperature",
+    "max_likeness", "dropout", "temperature", "guesser_rate",
 }  # fmt: skip
 MAX_ROUNDS = 100
 
@@ -106,7 +106,7 @@ def checked(config: Config) -> Config:
         raise InputError("--people.vectors needs --people.encoder pieces")
     if config.sighted.dagger.teacher != "ige":
         raise InputError("--sighted.dagger.teacher must be ige")
-    for name in config.recipes:
+    for name in config.banked:
         recipe = getattr(config, name)
         if (recipe.dagger.teacher, recipe.dagger.lesson) == ("tree", "scores"):
             raise InputError(f"the tree has no scores to imitate: add --{name}.dagger.lesson moves")

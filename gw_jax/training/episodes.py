@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -11,10 +11,19 @@ import optax
 from jaxtyping import Array, Float, Int
 
 from gw_jax.core.sizes import group_numbers, padded_sizes
-from gw_jax.core.tables import Tables
 from gw_jax.runtime.parallel import Among, Metrics, mean_gradient
 from gw_jax.runtime.rows import take
 from gw_jax.training.loop import games_at_once
+
+
+@runtime_checkable
+class Dealer(Protocol):
+    """Scenes that games are drawn from, such as `Tables`."""
+
+    @property
+    def counts(self) -> Int[Array, " scenes"]: ...
+
+    def deal(self, index: Array, target: Array, size: int) -> Any: ...
 
 
 class Shape(NamedTuple):
@@ -28,7 +37,7 @@ class Shape(NamedTuple):
 Shapes = tuple[Shape, ...]  # by rising size; just one, unless some scenes dwarf the others
 
 
-def shapes_for(tables: Tables, rounds: int, targets: int, chunk: int | None) -> Shapes:
+def shapes_for(tables: Dealer, rounds: int, targets: int, chunk: int | None) -> Shapes:
     sizes = np.unique(padded_sizes(np.asarray(tables.counts))).tolist()
     objects = games_at_once(chunk, rounds) // targets * sizes[0]
     return tuple(Shape(rounds, size, max(1, objects // size)) for size in sizes)
@@ -43,15 +52,22 @@ def scene_keys(seed: Array, step: Int[Array, ""], batch: int) -> Array:
 def sum_over_shapes(
     function: Callable[[Shape, Among], Any],
     shapes: Shapes,
-    tables: Tables,
+    tables: Dealer,
     keys: Array,
     targets: int,
 ) -> Any:
     """`function` is given each shape, and flags for those of the keys whose scenes need it."""
+    scenes, *_ = jax.vmap(partial(_draw, tables, targets))(keys)
+    return sum_by_size(function, shapes, tables.counts[scenes])
+
+
+def sum_by_size(
+    function: Callable[[Shape, Among], Any], shapes: Shapes, counts: Int[Array, " batch"]
+) -> Any:
+    """Likewise, for scenes of those sizes."""
     if len(shapes) == 1:
         return function(shapes[0], None)
-    scenes, *_ = jax.vmap(partial(_draw, tables, targets))(keys)
-    group = group_numbers(tables.counts[scenes], [shape.size for shape in shapes])
+    group = group_numbers(counts, [shape.size for shape in shapes])
     return reduce(optax.tree.add, (function(shape, group == n) for n, shape in enumerate(shapes)))
 
 
@@ -81,7 +97,7 @@ def batch_gradient(
 
 
 def over_targets(
-    function: Callable[..., Any], tables: Tables, key: Array, targets: int, size: int, *args: Any
+    function: Callable[..., Any], tables: Dealer, key: Array, targets: int, size: int, *args: Any
 ) -> Any:
     """`function(game, key, *arg)` for uniformly drawn targets of one uniformly drawn scene.
 
@@ -95,7 +111,7 @@ def over_targets(
     return jax.vmap(one_game)(hidden, keys, *args)
 
 
-def _draw(tables: Tables, targets: int, key: Array) -> tuple[Array, Array, Array]:
+def _draw(tables: Dealer, targets: int, key: Array) -> tuple[Array, Array, Array]:
     """A scene, its targets, and a key for each game."""
     keys = jax.random.split(key, targets + 1)
     draws = (jax.random.bits(keys[0], (targets + 1,), jnp.uint32) >> 1).astype(jnp.int32)

@@ -17,7 +17,7 @@ from gw_jax.runtime.devices import program
 from gw_jax.runtime.hosts import most_on_any_host
 from gw_jax.runtime.parallel import Metrics
 from gw_jax.runtime.tuning import tuning
-from gw_jax.settings.config import Optimiser
+from gw_jax.settings.optimiser import Optimiser
 
 RECORD_EVERY = 10  # steps
 _DISPATCH_SECONDS = 0.5  # a signal waits for the dispatch at hand

@@ -43,6 +43,13 @@ def leave_one_out(returns: Float[Array, "games rounds"]) -> Float[Array, "games 
     return returns - others
 
 
+def policy_gain(
+    advantages: Float[Array, "*games moves"], log_probs: Float[Array, "*games moves"]
+) -> Float[Array, "*games"]:
+    """Its gradient estimates that of J (Eq. 4), if no move could change its own baseline."""
+    return (jax.lax.stop_gradient(advantages) * log_probs).sum(axis=-1)
+
+
 def returns_of(
     success: Float[Array, " length"], rounds: Int[Array, ""] | int, anytime: bool
 ) -> Float[Array, " length"]:
@@ -83,7 +90,7 @@ def scene_loss(
     log_probs, returns, won, entropy = over_targets(
         episode, tables, key, settings.targets, shape.size
     )
-    gain = (leave_one_out(returns) * log_probs).sum(axis=1).mean()
+    gain = policy_gain(leave_one_out(returns), log_probs).mean()
     loss = -gain - settings.entropy * entropy.mean()
     return {"loss": loss, "success": won.mean(), "entropy": entropy.mean()}
 

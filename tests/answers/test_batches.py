@@ -7,7 +7,7 @@ from gw_jax.answers.batches import SPARE, plan_epoch, width_ladder
 from gw_jax.answers.fitting import Examples, initial_oracle, oracle_step
 from gw_jax.answers.geometry import Objects
 from gw_jax.answers.networks import OracleNetwork
-from gw_jax.settings.config import Oracle
+from gw_jax.settings.answers import Oracle
 from gw_jax.training.loop import TrainState, dispatch
 
 

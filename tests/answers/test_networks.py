@@ -9,12 +9,13 @@ import pytest
 from scipy.special import softmax
 
 from gw_jax.answers.calibration import likeliest_calibration
-from gw_jax.answers.fitting import Best, Examples, better_of
+from gw_jax.answers.fitting import Examples
 from gw_jax.answers.geometry import Objects
 from gw_jax.answers.models import VOCABULARY, answer_network, members, predictor, reader
 from gw_jax.answers.predict import Predictor
 from gw_jax.answers.stages import oracles_answers
 from gw_jax.experiment.store import RunStore
+from gw_jax.training.epochs import Best, better_of
 from gw_jax.training.layers import look_up, lstm_update
 
 

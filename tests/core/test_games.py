@@ -306,7 +306,11 @@ def test_one_huge_scene_pads_no_other():
 def test_beliefs_and_guesses_keep_their_games_across_size_groups(random_tables):
     tables, scenes = random_tables([3, 90, 5]), np.array([0, 1, 2, 2, 0])
     played = gw.play_games(IGE, tables, scenes, np.arange(5) % 3, 2)
-    beliefs, guessed = replay.beliefs_and_guesses(tables, scenes, *played[:2], seed=0)
+
+    def padded(games):
+        return gw.posteriors(tables, scenes[games], *(each[games] for each in played[:2]))
+
+    beliefs, guessed = replay.beliefs_and_guesses(padded, np.asarray(tables.counts)[scenes], 0)
     for game, scene in enumerate(scenes):
         probs = np.split(np.asarray(tables.model.probs, np.float64), [3, 93])[scene]
         exact = reference.posteriors(probs, played.questions[game], played.answers[game])[1:]

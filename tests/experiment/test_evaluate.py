@@ -14,7 +14,7 @@ from gw_jax.data.store import content_digest, save_split
 from gw_jax.data.subset import take_games
 from gw_jax.data.wording import question_counts
 from gw_jax.experiment.recorded import evaluate_dialogues
-from gw_jax.settings.config import Bank
+from gw_jax.settings.answers import Bank
 
 
 @pytest.fixture(scope="module")

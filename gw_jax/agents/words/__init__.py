@@ -1,0 +1,1 @@
+"""The word-level baselines: questioners that write their questions, and neural guessers."""
