@@ -35,7 +35,7 @@ class Strub(nn.Module):
         self.lstm = fused_lstm(params, "decoder", params["from_image"]["kernel"])
         self.image, self.head = linear(params["image"]), linear(params["head"])
         self.head.bias.data[UNKNOWN] = -60
-        first, second = (linear(team.critic[f"Dense_{n}"]) for n in range(2))
+        first, second = (linear(team.critic[name]) for name in ("hidden", "value"))
         self.critic = nn.Sequential(first, nn.ReLU(), second, nn.ReLU())
         self.words, self.start = self.head.out_features, len(self.embed) - 1
 

@@ -50,9 +50,10 @@ class Critic(nn.Module):
 
     @nn.compact
     def __call__(self, states: Float[Array, "*words width"]) -> Float[Array, "*words"]:
-        # Its last ReLU would pass no gradient if it began below zero.
-        halfway = {"kernel_init": nn.initializers.zeros, "bias_init": nn.initializers.constant(0.5)}
-        return nn.relu(nn.Dense(1, **halfway)(nn.relu(nn.Dense(100)(states))))[..., 0]  # type: ignore[arg-type]
+        hidden = nn.relu(nn.Dense(100, name="hidden")(states))
+        # The last ReLU would pass no gradient if it began below zero.
+        zeros, half = nn.initializers.zeros, nn.initializers.constant(0.5)
+        return nn.relu(nn.Dense(1, kernel_init=zeros, bias_init=half, name="value")(hidden))[..., 0]
 
 
 def temperatures(settings: Rewarded) -> tuple[float, ...]:
