@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from gw_jax.agents.agent import Agent, Setup
+from gw_jax.agents.image import of_unit_length
 from gw_jax.agents.learning import imitation_stages, learning_memory, reinforce_stage, trained
 from gw_jax.core.rollout import Questioner
 from gw_jax.core.views import Observation
@@ -48,10 +48,9 @@ class BlindNetwork(nn.Module):
         self.recurrent = nn.Dense(4 * self.width, use_bias=False, dtype=self.dtype)
 
     def start(self, view: Observation) -> Memory:
-        # fc8's scale is arbitrary, and the zero start lets the history be learned first.
-        scale = jax.lax.rsqrt(jnp.square(view.features).sum() + 1e-6)
+        # The zero start of the image's weights lets the history be learned first.
         blank = jnp.zeros(self.width, self.dtype)
-        return Memory(self.image(view.features * scale), blank, blank)
+        return Memory(self.image(of_unit_length(view)), blank, blank)
 
     def logits(self, memory: Memory) -> Float[Array, " questions"]:
         x = nn.leaky_relu(memory.image + self.history(memory.hidden), 0.0)

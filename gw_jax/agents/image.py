@@ -1,4 +1,4 @@
-"""An image's features along their principal axes, from which a policy can learn quickly.
+"""An image's features as a policy can learn from them: of unit length, or along principal axes.
 
 fc8 has a large mean, a few directions of great variance and hundreds of little.
 """
@@ -6,6 +6,7 @@ fc8 has a large mean, a few directions of great variance and hundreds of little.
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jaxtyping import Array, Float
@@ -21,6 +22,11 @@ _SPREAD = 0.5  # the root mean square of a coordinate
 class Axes(NamedTuple):
     centre: Any  # Float[Array, " features"]
     directions: Any  # Float[Array, "features axes"]
+
+
+def of_unit_length(view: Observation) -> Float[Array, " features"]:
+    """fc8's scale is arbitrary."""
+    return view.features * jax.lax.rsqrt(jnp.square(view.features).sum() + 1e-6)
 
 
 def principal_axes(features: Float[np.ndarray, "images features"], count: int) -> Axes:

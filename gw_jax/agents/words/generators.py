@@ -3,10 +3,10 @@
 from typing import Any, NamedTuple
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from gw_jax.agents.image import of_unit_length
 from gw_jax.agents.words.reading import State, WordNetwork
 from gw_jax.answers.vocabulary import UNKNOWN
 from gw_jax.core.choice import NEVER
@@ -19,10 +19,6 @@ class Draft(NamedTuple):
     cell: Float[Array, " width"]
     hidden: Float[Array, " width"]
     context: Any  # what no word of the question at hand changes
-
-
-def _of_unit_length(view: Observation) -> Float[Array, " features"]:
-    return view.features * jax.lax.rsqrt(jnp.square(view.features).sum() + 1e-6)
 
 
 class Generator(WordNetwork):
@@ -48,7 +44,7 @@ class StrubGenerator(Generator):
 
     def start(self, view: Observation) -> Draft:
         # The image adds the same to the gates at every token, so it is part of their bias.
-        bias = self.decoder.bias + self.from_image(self.image(_of_unit_length(view)))
+        bias = self.decoder.bias + self.from_image(self.image(of_unit_length(view)))
         return self.say(Draft(*self.decoder.blank, bias), jnp.int32(self.start_token))
 
     def say(self, draft: Draft, word: Int[Array, ""]) -> Draft:
@@ -69,7 +65,7 @@ class TpgGenerator(Generator):
         self.from_history = nn.Dense(self.sizes.width, use_bias=False, dtype=self.dtype)
 
     def start(self, view: Observation) -> Draft:
-        return self.next_question(self.image(_of_unit_length(view)), self.encoder.blank)
+        return self.next_question(self.image(of_unit_length(view)), self.encoder.blank)
 
     def next_question(self, image: Float[Array, " width"], history: State) -> Draft:
         hidden = jnp.tanh(image + self.from_history(history[1]))
